@@ -1,0 +1,73 @@
+"""How far raters agree. A panel is the first-error votes that one case received."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import comb
+
+from msgspec import Struct
+
+from learning.agreement import within_window
+
+Panels = Mapping[tuple[int, ...], int]
+"""Each distinct panel, with the number of cases that had it."""
+
+
+class Share(Struct, frozen=True):
+    """A proportion that keeps its sample size. With no sample it has no value."""
+
+    hits: int = 0
+    of: int = 0
+
+    @property
+    def value(self) -> float | None:
+        return self.hits / self.of if self.of else None
+
+
+class Agreement(Struct, frozen=True):
+    """`exact` and `windowed` count pairs of votes on one case. `alpha` rests on `cases`."""
+
+    cases: int
+    exact: Share
+    windowed: Share
+    alpha: float | None
+
+
+def measure_agreement(panels: Panels) -> Agreement:
+    cases = pairs = exact = windowed = 0
+    for votes, times in panels.items():
+        if len(votes) < 2:
+            continue
+        counts = Counter(votes)
+        same = _matching_pairs(counts)
+        near = sum(counts[a] * counts[b] for a in counts for b in counts if a < b and within_window(a, b))
+        cases += times
+        pairs += times * comb(len(votes), 2)
+        exact += times * same
+        windowed += times * (same + near)
+    return Agreement(cases, Share(exact, pairs), Share(windowed, pairs), krippendorff_alpha(panels))
+
+
+def krippendorff_alpha(panels: Panels) -> float | None:
+    """Nominal alpha: 1 − observed ÷ expected disagreement.
+
+    Nominal, because -1 is a category and no neighbour of step 0. Panels may differ in size, and a lone
+    vote is left out. Where all votes are the same, chance predicts no disagreement and alpha is undefined.
+    """
+    totals: Counter[int] = Counter()
+    observed = 0.0
+    for votes, times in panels.items():
+        if len(votes) < 2:
+            continue
+        counts = Counter(votes)
+        observed += times * (comb(len(votes), 2) - _matching_pairs(counts)) / (len(votes) - 1)
+        for vote, count in counts.items():
+            totals[vote] += times * count
+    if len(totals) < 2:
+        return None
+    size = totals.total()
+    expected = (comb(size, 2) - _matching_pairs(totals)) / (size - 1)
+    return 1 - observed / expected
+
+
+def _matching_pairs(counts: Counter[int]) -> int:
+    return sum(comb(count, 2) for count in counts.values())
