@@ -1,20 +1,44 @@
 // Sets the formulas that the server marked. One that KaTeX cannot set faithfully keeps its source.
 
-const KATEX_OPTIONS = { strict: "ignore", trust: refuse, maxSize: 20, maxExpand: 1000 };
+// These can hide part of a formula, or change what the rest of it means.
+const CONCEALING = /\\([gex]?def|let|(re|provide)?(new)?command|[hv]?phantom|(math)?[lrc]lap|f?colorbox)(?![a-z])/;
+// Colours are dropped, since any of them can match the page's in one theme.
+const MACROS = { "\\mbox": "\\text", "\\color": "\\@firstoftwo{}", "\\textcolor": "\\@secondoftwo" };
 
 function refuse({ command }) {
   // Left to itself, KaTeX would print the name of \href or \includegraphics and drop the arguments.
-  throw new Error(`${command} is not allowed`);
+  throw new Error(`${command} is not allowed.`);
+}
+
+function escapeSigns(tex, signs) {
+  return tex.replace(/\\.|[%$#]/gs, (found) => (signs.includes(found) ? `\\${found}` : found));
+}
+
+function setFormula(source, displayMode) {
+  const concealing = CONCEALING.exec(source);
+  if (concealing) refuse({ command: concealing[0] });
+  // Equation numbers would be ours, not the author's. KaTeX lacks the other two spellings.
+  const tex = source
+    .replace(/(\\(?:begin|end)\{(?:align|alignat|equation|gather))\}/g, "$1*}")
+    .replace(/\\begin\{eqnarray\*?\}/g, "\\begin{darray}{rcl}")
+    .replace(/\\end\{eqnarray\*?\}/g, "\\end{darray}")
+    .replace(/\\root\s*(\w+|\{\w+\})\s*\\of\b/g, "\\sqrt[$1]");
+  const options = { displayMode, macros: { ...MACROS }, strict: "ignore", trust: refuse, maxSize: 20 };
+  const set = document.createElement("span");
+  try {
+    // To TeX, "25% of 80" is "25" and a comment.
+    katex.render(escapeSigns(tex, ["%"]), set, options);
+  } catch {
+    katex.render(escapeSigns(tex, ["%", "$", "#"]), set, options);
+  }
+  return set.firstChild;
 }
 
 function typeset(root) {
   const formulas = [...root.querySelectorAll(".math:not(.set, .unset)")];
   for (const formula of formulas) {
-    const displayMode = formula.classList.contains("display");
     try {
-      const set = document.createElement("span");
-      katex.render(formula.dataset.tex, set, { ...KATEX_OPTIONS, displayMode });
-      formula.replaceChildren(...set.childNodes);
+      formula.replaceChildren(setFormula(formula.dataset.tex, formula.classList.contains("display")));
       formula.classList.add("set");
     } catch (error) {
       formula.classList.add("unset");

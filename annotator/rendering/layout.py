@@ -1,0 +1,79 @@
+"""Lays out the text around the pieces: paragraphs, lists, headings, tables and emphasis."""
+
+import re
+from collections.abc import Sequence
+from html import escape, unescape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from annotator.rendering.pieces import find_pieces, render_formula
+
+# A piece's number stands between control characters. The text has none left: each became a piece itself.
+OPEN, CLOSE, CLOSE_BLOCK = "\x02", "\x03", "\x04"
+PLACEHOLDER = re.compile(f"{OPEN}(\\d+)(?:{CLOSE}|{CLOSE_BLOCK}(?: *<br>)?)")
+
+# Stars are emphasis only where they cannot be a product or a power.
+STRONG = re.compile(r"(?<![\w)\]*\x03])\*\*(?![\s*])([^*|\n]++)(?<!\s)\*\*(?![\w(*])")
+EMPHASIS = re.compile(r"(?<!\S)\*([^\W\d_]{3}(?:[^\W\d_]|[ '-])*+)(?<!\s)\*(?![\w(*]| *+[\d(])")
+# "# of apples" and GSM8K's "#### 18" are no headings.
+HASHES = re.compile(r"(^ {0,3}#{1,6} ++(?:\d++\. )?[A-Z\x02])|#++", re.MULTILINE)
+BLOCK_MARKUP = re.compile(r"^[ \t]*+(?:[-+*] |\d++[.)] |#|[|:-]{3}|\| )", re.MULTILINE)
+BLANK_LINES = re.compile(r"\n[ \t\n]*\n")
+TAG = re.compile(r"<[^>]*>")
+TABLE_OR_HEADING_MARKUP = re.compile(r"[\s|:#-]+")
+
+
+def render_prose(text: str) -> str:
+    text = text.replace("\r\n", "\n")
+    kept: list[str] = []
+
+    def keep(html: str, is_block: bool = False) -> str:
+        kept.append(html)
+        return f"{OPEN}{len(kept) - 1}{CLOSE_BLOCK if is_block else CLOSE}"
+
+    parts, position = [], 0
+    for piece in find_pieces(text):
+        parts += [text[position : piece.start], keep(piece.html, piece.is_block)]
+        position = piece.end
+    rest = "".join(parts) + text[position:]
+    rest = STRONG.sub(lambda match: keep("<strong>") + match[1] + keep("</strong>"), rest)
+    rest = EMPHASIS.sub(lambda match: keep("<em>") + match[1] + keep("</em>"), rest)
+    rest = HASHES.sub(lambda match: match[1] or keep(match[0]), rest)
+    return PLACEHOLDER.sub(lambda match: kept[int(match[1])], _lay_out(rest))
+
+
+def render_answer(text: str) -> str:
+    """A final answer, which data sets write as bare TeX more often than not."""
+    is_bare_tex = re.search(r"\\[a-zA-Z]|\^", text) and not re.search(r"(?<!\\)\$|(?<!\\)\\[(\[]", text)
+    return f"<p>{render_formula(text, text)}</p>" if is_bare_tex else render_prose(text)
+
+
+def _lay_out(text: str) -> str:
+    if BLOCK_MARKUP.search(text):
+        html = markdown.render(text)
+        # Markdown drops a row's surplus cells, and whatever is nested too deeply.
+        if _content(unescape(TAG.sub("", html))) == _content(text):
+            return html
+    paragraphs = (escape(paragraph.strip()) for paragraph in BLANK_LINES.split(text))
+    return "".join(
+        "<p>" + paragraph.replace("\n", "<br>\n") + "</p>" for paragraph in paragraphs if paragraph
+    )
+
+
+def _content(text: str) -> str:
+    return TABLE_OR_HEADING_MARKUP.sub("", text)
+
+
+def _open_item(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    # The author's own marker is shown: "- 5" may be a negative number, and "12." an answer.
+    return f'<li><span class="marker">{tokens[index].info}{tokens[index].markup}</span> <div>'
+
+
+markdown = MarkdownIt("zero", {"breaks": True}).enable(["list", "heading", "table", "newline"])
+markdown.add_render_rule("list_item_open", _open_item)
+markdown.add_render_rule("list_item_close", lambda *_: "</div></li>\n")
+# A step's headings are no part of the page's outline.
+markdown.add_render_rule("heading_open", lambda *_: '<p class="heading">')
+markdown.add_render_rule("heading_close", lambda *_: "</p>\n")
