@@ -15,30 +15,22 @@ def main(path: Path) -> None:
     rows = [json.loads(line) for line in path.read_text().splitlines()]
     solutions = [(row, *pair) for row in rows for pair in zip(row["response"], row["score"], strict=True)]
 
-    # `answer` is the data set's own reference, and `gt` the stripped one that the recorded score used.
-    for field in ("answer", "gt"):
-        start = time.perf_counter()
-        grades = [grade_solution(text, row[field]) for row, text, _ in solutions]
-        seconds = time.perf_counter() - start
-        departures = [
-            f"  problem {row['idx']}: {extract_answer(text)!r} for {row[field]!r} is {grade}, recorded {score}"
-            for (row, text, score), grade in zip(solutions, grades, strict=True)
-            if grade is not score
-        ]
-        print(
-            f"Against `{field}`: {len(grades) - len(departures)} of {len(grades)} agree",
-            *departures,
-            sep="\n",
-        )
-        if field == "answer":
-            ours = seconds
+    start = time.perf_counter()
+    grades = [grade_solution(text, row["answer"]) for row, text, _ in solutions]
+    ours = time.perf_counter() - start
+    departures = [
+        f"  problem {row['idx']}: {extract_answer(text)} for {row['answer']} is {grade}, recorded {score}"
+        for (row, text, score), grade in zip(solutions, grades, strict=True)
+        if grade is not score
+    ]
+    print(f"{len(grades) - len(departures)} of {len(grades)} agree with the record", *departures, sep="\n")
 
     start = time.perf_counter()
     from math_verify import parse, verify
 
     agreed = sum(verify(parse(f"${row['answer']}$"), parse(text)) is score for row, text, score in solutions)
     theirs = time.perf_counter() - start
-    print(f"Math-Verify alone, against `answer`: {agreed} agree")
+    print(f"Math-Verify alone: {agreed} agree")
     print(f"With start-up: Misstep {ours:.2f} s, Math-Verify {theirs:.2f} s, ratio {theirs / ours:.1f}")
 
 

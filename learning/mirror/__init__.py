@@ -1,0 +1,1 @@
+"""Mirror-Critique: a verifier of final answers, made from reference solutions alone."""
