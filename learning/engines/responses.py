@@ -1,0 +1,88 @@
+"""Reading what OpenAI-compatible servers answer, in each of their dialects."""
+
+import json
+import math
+import re
+
+import msgspec
+from msgspec import Struct
+
+from learning.types import Completion
+
+_NO_ROOM = re.compile(r"context[ _](length|size|window)|max_model_len|maximum model length", re.IGNORECASE)
+_TOO_MANY_CHOICES = re.compile(
+    r"\bn_cmpl\b|(?<!\\)\bn\b\W{0,3}(must|cannot|>|is not supported)", re.IGNORECASE
+)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class _Message(Struct):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+    @property
+    def text(self) -> str:
+        reasoning = self.reasoning or self.reasoning_content
+        text = (f"<think>{reasoning}</think>" if reasoning else "") + (self.content or "")
+        return _UNSTORABLE.sub("\ufffd", text)
+
+
+class _Choice(Struct):
+    message: _Message
+    index: int = 0
+    finish_reason: str | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int = 0
+    completion_tokens: int | None = None
+
+
+class ChatResponse(Struct):
+    choices: list[_Choice]
+    model: str = ""
+    usage: _Usage | None = None
+    timings: dict | None = None
+
+    @classmethod
+    def read(cls, body: bytes) -> "ChatResponse":
+        # The standard parser, since msgspec's refuses the lone surrogate that a cut-off output can end in.
+        return msgspec.convert(json.loads(body.decode(errors="replace")), cls)
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.usage.prompt_tokens if self.usage else 0
+
+    def completions(self, max_tokens: int) -> list[Completion]:
+        """The choices in index order, less any that the server aborted. Only `stop` is a whole output."""
+        choices = sorted(self.choices, key=lambda choice: choice.index)
+        choices = [choice for choice in choices if choice.finish_reason not in ("abort", "error")]
+        texts = [choice.message.text for choice in choices]
+        return [
+            Completion(text, "stop" if choice.finish_reason == "stop" else "truncated", tokens)
+            for choice, text, tokens in zip(choices, texts, self._tokens(texts, max_tokens), strict=True)
+        ]
+
+    def _tokens(self, texts: list[str], max_tokens: int) -> list[int]:
+        """Servers count a whole response, so the count is shared out by length."""
+        lengths = [len(text) + 1 for text in texts]
+        total = self.usage and self.usage.completion_tokens
+        if total is None:
+            return [min(math.ceil(length / 4), max_tokens) for length in lengths]
+        if self.timings is not None:
+            # llama-server, known by its timings, counts the first choice alone.
+            return [min(round(total * length / lengths[0]), max_tokens) for length in lengths]
+        shares = [total * length // sum(lengths) for length in lengths]
+        return [share + (i < total - sum(shares)) for i, share in enumerate(shares)]
+
+
+def read_refusal(message: str) -> str:
+    """Name a refusal that another request can get around, or nothing."""
+    return (
+        "no_room"
+        if _NO_ROOM.search(message)
+        else "too_many_choices"
+        if _TOO_MANY_CHOICES.search(message)
+        else ""
+    )

@@ -1,0 +1,201 @@
+"""Choosing the solutions on which the verifier is least sure, from as few samples as will find them."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Literal
+
+from msgspec import Struct
+
+from learning.engines import Engine
+from learning.sampling import ParseWatch, Rule, Subject, Trial, Verdicts, fixed_rule, run_trials
+from learning.types import MisstepError, Solution, Verifier
+
+SAMPLES = 16
+UNCERTAIN_SHARE = 0.8
+HIGH = 0.5
+BLOCK = 500
+"""Candidates compete within blocks of about this many, so that no block or worker waits for another."""
+
+WAVES = ((3, math.inf), (6, 7.5), (10, 2.5), (16, 1.5))
+"""Votes out of 16, and how many candidates reach them for each uncertain case wanted."""
+
+
+class Score(Struct, frozen=True, gc=False):
+    """A candidate's consistency over so many samples. None means unscored: under half of them parsed."""
+
+    key: int
+    samples: int
+    consistency: float | None
+
+
+class Pick(Struct, frozen=True):
+    key: int
+    reason: Literal["uncertain", "confident"]
+    consistency: float
+
+
+class Selection(Struct, frozen=True):
+    picks: list[Pick]
+    threshold: float
+    """τ, or the highest consistency among the uncertain picks where too few fell under τ."""
+    scored: int
+    unscored: int
+    notes: list[str]
+
+
+def consistency(verdicts: Verdicts) -> float | None:
+    """The share of parsed verdicts that give the most common index."""
+    parsed = [verdict for verdict in verdicts if verdict is not None]
+    if not parsed or 2 * len(parsed) < len(verdicts):
+        return None
+    return max(map(parsed.count, set(parsed))) / len(parsed)
+
+
+def score(key: int, verdicts: Verdicts, samples: int = SAMPLES) -> Score:
+    return Score(key, min(len(verdicts), samples), consistency(verdicts[:samples]))
+
+
+def count_candidates(budget: int) -> int:
+    """How much of the pool a round scores, unless the admin asks for all of it."""
+    return max(20 * budget, 5000)
+
+
+def split_blocks(keys: Sequence[int]) -> list[Sequence[int]]:
+    """Near-equal blocks. The keys must be in random order, for each block to resemble the pool."""
+    count = max(1, len(keys) // BLOCK)
+    return [keys[len(keys) * i // count : len(keys) * (i + 1) // count] for i in range(count)]
+
+
+def wave_rule(share: float, samples: int = SAMPLES, previous: Sequence[float | None] = ()) -> Rule:
+    """A few votes for a whole block, then more and more for the fewer and fewer that agree least.
+
+    `share` is the budget over the number of candidates, and `previous` holds an earlier verifier's
+    consistencies. Each wave reads only its own first votes, so stored ones replay to the same choice.
+    """
+
+    def wanted(everyone: Sequence[Verdicts]) -> list[int]:
+        counts, running, seen = [0] * len(everyone), list(range(len(everyone))), 0
+        for votes, breadth in WAVES:
+            if seen:
+                doubt = {i: _agreement(tuple(everyone[i][:seen])) for i in running}
+                running = sorted((i for i in running if doubt[i] <= 1), key=doubt.__getitem__)
+                running = running[: math.ceil(breadth * UNCERTAIN_SHARE * share * len(everyone))]
+            seen = min(samples, max(votes, votes * samples // SAMPLES))
+            for i in running:
+                counts[i] = seen
+            if any(len(everyone[i]) < seen for i in running):
+                break
+        return counts
+
+    return wanted
+
+
+@lru_cache(maxsize=1 << 16)
+def _agreement(verdicts: tuple[int | None, ...]) -> float:
+    """The share of pairs that agree, which unlike the top share is unbiased for few votes."""
+    counts = Counter(verdict for verdict in verdicts if verdict is not None)
+    parsed = counts.total()
+    if 2 * parsed < len(verdicts) and len(verdicts) > 3:
+        return math.inf
+    return sum(n * (n - 1) for n in counts.values()) / (parsed * (parsed - 1)) if parsed > 1 else 0.5
+
+
+def choose_cases(
+    scores: Iterable[Score],
+    budget: int,
+    finish: Callable[[list[int]], Iterable[Score]],
+    *,
+    samples: int = SAMPLES,
+    threshold: float = 0.5,
+    seed: int = 0,
+    uncertain_share: float = UNCERTAIN_SHARE,
+) -> Selection:
+    """The lowest scores, and a random draw of high ones. `finish` brings candidates to the full count."""
+    draw = random.Random(seed)
+    pool = sorted(scores, key=lambda score: score.key)
+    draw.shuffle(pool)
+    table = {score.key: score for score in pool}
+
+    def take(ranked: list[Score], count: int, accept: Callable[[float], bool]) -> list[Score]:
+        taken: list[Score] = []
+        start = 0
+        while len(taken) < count and (batch := ranked[start : start + count - len(taken)]):
+            start += len(batch)
+            unfinished = [old.key for old in batch if table[old.key].samples < samples]
+            table.update((new.key, new) for new in (finish(unfinished) if unfinished else ()))
+            finished = (table[old.key] for old in batch)
+            taken += [new for new in finished if new.consistency is not None and accept(new.consistency)]
+        return taken
+
+    def scored(without: list[Score]) -> list[Score]:
+        gone = {score.key for score in without}
+        return [score for score in table.values() if score.consistency is not None and score.key not in gone]
+
+    budget = min(budget, len(scored([])))
+    lowest_first = sorted(scored([]), key=lambda score: (score.samples < samples, score.consistency))
+    low = take(lowest_first, math.ceil(round(uncertain_share * budget, 6)), lambda _: True)
+    in_effect = max([threshold, *(score.consistency or 0 for score in low)])
+    bar = max(HIGH, in_effect)
+    # A few votes understate consistency as often as they overstate it, so they rule nobody out.
+    rest = [score for score in scored(low) if score.samples < samples or (score.consistency or 0) >= bar]
+    high = take(rest, budget - len(low), lambda value: value >= bar)
+    highest_first = sorted(scored(low + high), key=lambda score: -(score.consistency or 0))
+    fallback = take(highest_first, budget - len(low) - len(high), lambda _: True)
+
+    notes = []
+    if in_effect > threshold:
+        notes.append(f"Too few fell under {threshold:.2f}, so the threshold in effect is {in_effect:.2f}.")
+    if fallback:
+        notes.append(f"Too few reached {bar:.2f}, so {len(fallback):,} confident cases are the next highest.")
+    picks = [Pick(score.key, "uncertain", score.consistency or 0) for score in low]
+    picks += [Pick(score.key, "confident", score.consistency or 0) for score in high + fallback]
+    ranked = len(scored([]))
+    return Selection(picks, in_effect, ranked, len(table) - ranked, notes)
+
+
+def check_selection(selection: Selection, diagnosis: str) -> None:
+    if selection.unscored and not selection.picks:
+        raise MisstepError(
+            f"No solution could be ranked: under half of its outputs held a verdict. {diagnosis}".strip()
+        )
+
+
+def select_cases(
+    engine: Engine,
+    verifier: Verifier,
+    candidates: Sequence[Solution],
+    budget: int,
+    *,
+    seed: int = 0,
+    samples: int = SAMPLES,
+    threshold: float = 0.5,
+    exhaustive: bool = False,
+    previous: Sequence[float | None] = (),
+) -> Selection:
+    """Score the candidates and choose among them. Each pick's key is its position."""
+    subjects = [Subject(*numbered) for numbered in enumerate(candidates)]
+    watch = ParseWatch(record=lambda draws: None)
+    in_full = fixed_rule(samples)
+
+    def sample(trials: Iterable[Trial]) -> list[Score]:
+        done = run_trials(engine, verifier, trials, watch)
+        return [score(subject.key, subject.verdicts, samples) for trial in done for subject in trial.subjects]
+
+    def rule_for(block: Sequence[int]) -> Rule:
+        earlier = [previous[i] for i in block] if previous else ()
+        return in_full if exhaustive else wave_rule(budget / max(1, len(subjects)), samples, earlier)
+
+    blocks = split_blocks(random.Random(seed).sample(range(len(subjects)), len(subjects)))
+    selection = choose_cases(
+        sample(Trial([subjects[i] for i in block], rule_for(block)) for block in blocks),
+        budget,
+        lambda keys: sample(Trial([subjects[i]], in_full) for i in keys),
+        samples=samples,
+        threshold=threshold,
+        seed=seed,
+    )
+    check_selection(selection, watch.diagnose())
+    return selection
