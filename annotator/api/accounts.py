@@ -1,0 +1,38 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotator.api.base import View
+from annotator.domain import accounts
+from annotator.models.people import Token
+
+
+class TokenSerializer(serializers.ModelSerializer[Token]):
+    token = serializers.CharField(read_only=True, required=False, help_text="Given once, when it is made.")
+
+    class Meta:
+        model = Token
+        fields = ("id", "name", "scope", "created_at", "token")
+
+
+class Tokens(View):
+    @extend_schema(responses=TokenSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.page(self.user.tokens.all(), TokenSerializer)
+
+    @extend_schema(request=TokenSerializer, responses={201: TokenSerializer})
+    def post(self, request: Request) -> Response:
+        token, secret = accounts.create_token(self.user, **self.parse(TokenSerializer))
+        return Response({**TokenSerializer(token).data, "token": secret}, status=201)
+
+
+class TokenDetail(View):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        accounts.revoke_token(self.user, id)
+        return Response(status=204)
+
+
+urlpatterns = [path("tokens/", Tokens.as_view()), path("tokens/<int:id>/", TokenDetail.as_view())]

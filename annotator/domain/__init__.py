@@ -1,0 +1,1 @@
+"""What can be done. Pages, REST routes and commands all call these functions."""

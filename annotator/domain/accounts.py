@@ -1,0 +1,52 @@
+"""Users and their API tokens."""
+
+import hashlib
+import secrets
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+
+from annotator.domain.errors import NotFound, Refused
+from annotator.models.people import Token
+
+
+def digest(secret: str) -> str:
+    """Our secrets are long and random, so a fast hash protects them as well as a slow one."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def ensure_user(username: str, *, site_admin: bool = False) -> User:
+    """A user made here has no password, and so cannot sign in until one is set."""
+    try:
+        User(username=username).clean_fields(exclude=["password"])
+    except ValidationError as error:
+        raise Refused(" ".join(error.messages), field="username") from error
+    user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
+    if site_admin:
+        user.is_superuser = True
+        user.save(update_fields=["is_superuser"])
+    return user
+
+
+def find_user(username: str) -> User:
+    user = User.objects.filter(username=username).first()
+    if user is None:
+        raise Refused(f"There is no user “{username}”. Invite them by link instead.", field="username")
+    return user
+
+
+def create_token(user: User, name: str = "", scope: str = Token.Scope.FULL) -> tuple[Token, str]:
+    """The secret is returned this once, and cannot be recovered."""
+    secret = f"mst_{secrets.token_urlsafe(32)}"
+    return Token.objects.create(user=user, name=name, scope=scope, digest=digest(secret)), secret
+
+
+def find_token(secret: str) -> Token | None:
+    return Token.objects.select_related("user").filter(digest=digest(secret), user__is_active=True).first()
+
+
+def revoke_token(user: User, token_id: int) -> None:
+    deleted, _ = user.tokens.filter(pk=token_id).delete()
+    if not deleted:
+        raise NotFound(f"You have no token {token_id}.")

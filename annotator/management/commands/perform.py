@@ -1,0 +1,21 @@
+"""Perform one attempt at a job. Workers start this themselves."""
+
+import signal
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotator.domain.runs import perform
+from annotator.local import lifeline
+from annotator.management.base import MisstepCommand
+from annotator.models.jobs import Job
+
+
+class Command(MisstepCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("job", type=int)
+        parser.add_argument("attempt", type=int)
+
+    def handle(self, *, job: int, attempt: int, **_: Any) -> None:
+        lifeline.end_with_parent(signal.SIGKILL)
+        perform(Job.objects.select_related("project").get(pk=job, attempt=attempt))

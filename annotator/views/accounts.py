@@ -1,0 +1,81 @@
+"""Signing in, joining by link, and one's own password and tokens."""
+
+from django import forms
+from django.contrib import auth
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from annotator.domain import accounts, invitations
+from annotator.models.people import Token
+from annotator.views.base import paginate, posted, signed_in
+
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+
+
+class JoinForm(UserCreationForm):  # type: ignore[type-arg]
+    class Meta:
+        model = User
+        fields = ("username", "email")
+        help_texts = {"username": "", "email": "Optional. For notices, and to reset your password."}
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it.")
+    scope = forms.ChoiceField(choices=Token.Scope.choices)
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = invitations.find_invitation(secret)
+    form = JoinForm(posted(request))
+    if request.method == "POST" and request.user.is_authenticated:
+        invitations.accept_invitation(invitation, signed_in(request))
+    elif form.is_valid():
+        invitations.accept_invitation(invitation, user := form.save(commit=False))
+        auth.login(request, user, PASSWORD_BACKEND)
+    else:
+        return render(request, "accounts/join.html", {"invitation": invitation, "form": form})
+    return redirect("project", invitation.project.slug) if invitation.project else redirect("home")
+
+
+@never_cache
+@login_required
+@require_http_methods(["GET", "POST"])
+def tokens(request: HttpRequest) -> HttpResponse:
+    user, form, secret = signed_in(request), TokenForm(posted(request)), None
+    if form.is_valid():
+        _, secret = accounts.create_token(user, **form.cleaned_data)
+        form = TokenForm()
+    page = paginate(request, user.tokens.order_by("-pk"))
+    return render(request, "accounts/tokens.html", {"form": form, "secret": secret, "page": page})
+
+
+@login_required
+@require_POST
+def revoke_token(request: HttpRequest, id: int) -> HttpResponse:
+    accounts.revoke_token(signed_in(request), id)
+    return redirect("tokens")
+
+
+urlpatterns = [
+    path("sign-in/", auth_views.LoginView.as_view(template_name="accounts/sign_in.html"), name="login"),
+    path("sign-out/", auth_views.LogoutView.as_view(), name="logout"),
+    path("join/<str:secret>/", join, name="join"),
+    path(
+        "account/password/",
+        auth_views.PasswordChangeView.as_view(
+            template_name="accounts/password.html", success_url=reverse_lazy("home")
+        ),
+        name="password",
+    ),
+    path("account/tokens/", tokens, name="tokens"),
+    path("account/tokens/<int:id>/revoke/", revoke_token, name="revoke-token"),
+]
