@@ -1,0 +1,67 @@
+"""Parquet, in and out. Arrow is slow to import, so only this module does."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from learning.records import limits
+from learning.records.record import FileError, Record
+
+_READ_BATCH = 64
+_WRITE_BATCH = 1_000
+_ANSWER = pa.struct([("pseudonym", pa.string()), ("index", pa.int64()), ("explanation", pa.string())])
+_TYPES = {
+    "steps": pa.list_(pa.string()),
+    "label": pa.int64(),
+    "final_answer_correct": pa.bool_(),
+    "annotations": pa.list_(_ANSWER),
+}
+SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in Record.__struct_fields__])
+
+
+def read_parquet(file: IO[bytes]) -> Iterator[tuple[dict[str, Any], float]]:
+    """Each row, with the share of the file read so far."""
+    try:
+        table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        _check_size(table.metadata)
+        done = 0
+        for batch in table.iter_batches(_READ_BATCH, use_threads=False):
+            done += len(batch)
+            for row in batch.to_pylist():
+                yield row, done / table.metadata.num_rows
+    except (pa.ArrowException, OSError) as error:
+        raise FileError(f"The Parquet file is damaged or cut short: {error}") from None
+
+
+def _check_size(metadata: Any) -> None:
+    if metadata.num_rows > limits.ROWS:
+        raise FileError(f"The file has more than {limits.ROWS:,} rows. Import it in parts.")
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    if sum(group.total_byte_size for group in groups) > limits.FILE_BYTES:
+        raise FileError(f"The file holds more than {limits.FILE_BYTES >> 30} GiB. Import it in parts.")
+    if any(group.total_byte_size > limits.ROW_LENGTH * group.num_rows > 0 for group in groups):
+        raise FileError(f"The file has rows longer than {limits.ROW_LENGTH:,} characters.")
+
+
+def encode_parquet(records: Iterable[Record]) -> Iterator[bytes]:
+    sink, records = _Spool(), iter(records)
+    with pq.ParquetWriter(sink, SCHEMA, compression="zstd") as writer:
+        while batch := list(islice(records, _WRITE_BATCH)):
+            writer.write_table(pa.Table.from_pylist(msgspec.to_builtins(batch), SCHEMA))
+            yield sink.drain()
+    yield sink.drain()
+
+
+class _Spool(io.BytesIO):
+    """Hands over what was written so far. Arrow counts its own offsets."""
+
+    def drain(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written

@@ -1,0 +1,79 @@
+"""Shapes that take more than a column's name to read: chats and PRM800K."""
+
+from typing import Any
+
+from learning.records.mapping import Row
+from learning.records.reasoning import join_reasoning
+from learning.records.record import RowError
+from learning.records.values import read_text
+from learning.types import CORRECT
+
+_SPEAKERS = {"user": "user", "human": "user", "assistant": "model", "gpt": "model", "model": "model"}
+_THINKING = ("reasoning_content", "reasoning", "thinking")
+
+
+def is_chat(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(turn, dict) for turn in value)
+
+
+def read_chat(messages: Any) -> tuple[str, str]:
+    """What the user asked and what the model answered. Either may be missing."""
+    if not is_chat(messages):
+        raise RowError("messages is not a list of objects with a role and content.")
+    said: dict[str, list[str]] = {"user": [], "model": []}
+    for message in messages:
+        role = read_text(message.get("role") or message.get("from"), "a message's role").lower()
+        if not role:
+            raise RowError("a message has no role.")
+        if role in _SPEAKERS:
+            said[_SPEAKERS[role]].append(read_message(message))
+    if (turns := max(map(len, said.values()))) > 1:
+        raise RowError(f"the chat has {turns} turns, so it is unclear which is the problem and its solution.")
+    return "".join(said["user"]), "".join(said["model"])
+
+
+def read_message(message: Row) -> str:
+    content = message.get("content", message.get("value"))
+    thinking = next(filter(None, map(message.get, _THINKING)), "")
+    if is_chat(content):
+        if any("image" in str(part.get("type")) for part in content):
+            raise RowError("a message holds an image, and only text can be imported.")
+        thinking = thinking or "\n".join(read_text(part.get("thinking"), "thinking") for part in content)
+        content = "\n".join(filter(None, (read_text(part.get("text"), "content") for part in content)))
+    return join_reasoning(read_text(thinking, "thinking"), read_text(content, "content"))
+
+
+def is_prm800k(row: Row) -> bool:
+    return isinstance(label := row.get("label"), dict) and "steps" in label and "question" in row
+
+
+def flatten_prm800k(row: Row) -> Row:
+    """PRM800K rates each step, and there -1 is a bad one."""
+    try:
+        question, rated, ending = row["question"], row["label"]["steps"], row["label"].get("finish_reason")
+        written = question.get("pre_generated_steps")
+        path = [_follow(step, written[place] if written else None) for place, step in enumerate(rated)]
+        ratings = [completion.get("rating") for completion in path]
+        first_bad = ratings.index(-1) if -1 in ratings else CORRECT if ending == "solution" else None
+        return {
+            "problem": question["problem"],
+            "steps": written or [completion["text"] for completion in path if completion],
+            "label": None if ending == "bad_problem" else first_bad,
+            "final_answer": question.get("pre_generated_answer"),
+            "reference_answer": question.get("ground_truth_answer"),
+            "reference_solution": question.get("ground_truth_solution"),
+            "subset": "prm800k",
+        }
+    except (LookupError, TypeError, AttributeError) as error:
+        raise RowError(f"it looks like PRM800K, but part of it is missing or misshapen ({error}).") from None
+
+
+def _follow(step: Row, written: str | None) -> Row:
+    """The completion that the solution went on with, or at a dead end the first bad one."""
+    completions = step["completions"] or []
+    if written is not None:
+        same = (each for each in completions if each["text"].strip() == written.strip())
+        return next(same, completions[0] if completions else {})
+    if step.get("chosen_completion") is not None:
+        return completions[step["chosen_completion"]]
+    return step.get("human_completion") or next((each for each in completions if each["rating"] == -1), {})

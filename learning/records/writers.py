@@ -1,0 +1,85 @@
+"""Records as a stream of bytes, in each format that the reader takes back."""
+
+import csv
+import gzip
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from learning.records.csv_rows import guard_cell
+from learning.records.record import FileError, Record
+
+MEDIA_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "json": "application/json",
+    "csv": "text/csv; charset=utf-8",
+    "parquet": "application/vnd.apache.parquet",
+}
+FORMATS = tuple(MEDIA_TYPES)
+
+_BATCH = 100
+_encoder = msgspec.json.Encoder()
+
+
+def encode_records(records: Iterable[Record], format: str) -> Iterator[bytes]:
+    if format == "parquet":
+        from learning.records.parquet import encode_parquet
+
+        return encode_parquet(records)
+    return {"jsonl": encode_lines, "json": _encode_array, "csv": _encode_csv}[format](records)
+
+
+def write_records(path: Path | str, records: Iterable[Record]) -> None:
+    """The name's ending gives the format, and a further `.gz` compresses it."""
+    path = Path(path)
+    chunks = encode_records(records, find_format(path.name.removesuffix(".gz")))
+    with gzip.open(path, "wb") if path.suffix == ".gz" else path.open("wb") as file:
+        file.writelines(chunks)
+
+
+def find_format(name: str) -> str:
+    format = name.rpartition(".")[2].lower()
+    if format not in FORMATS:
+        raise FileError(f"Cannot tell the format of {name}. End its name in .{', .'.join(FORMATS)}.")
+    return format
+
+
+def encode_lines(rows: Iterable[Any]) -> Iterator[bytes]:
+    """JSON Lines of records, or of any other plain data."""
+    return map(_encoder.encode_lines, _batch(rows))
+
+
+def _encode_array(records: Iterable[Record]) -> Iterator[bytes]:
+    yield b"["
+    separator = b"\n"
+    for batch in _batch(records):
+        yield separator + b",\n".join(map(_encoder.encode, batch))
+        separator = b",\n"
+    yield b"\n]\n"
+
+
+def _encode_csv(records: Iterable[Record]) -> Iterator[bytes]:
+    # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+    yield (",".join(Record.__struct_fields__) + "\r\n").encode("utf-8-sig")
+    for batch in _batch(records):
+        text = io.StringIO()
+        rows = (map(_to_cell, msgspec.structs.astuple(record)) for record in batch)
+        # Quoting every cell keeps leading spaces, and keeps a cell whole where `;` is the delimiter.
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+        yield text.getvalue().encode()
+
+
+def _to_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return guard_cell(value)
+    return "" if value is None or value == () else _encoder.encode(value).decode()
+
+
+def _batch(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    rows = iter(rows)
+    while batch := list(islice(rows, _BATCH)):
+        yield batch
