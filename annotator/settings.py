@@ -46,6 +46,7 @@ DATABASES = {
 }
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "pgmq://"
 MEDIA_ROOT = HOME / "files"
+EMBEDDER = env.str("MISSTEP_EMBEDDER", "sentence-transformers/all-MiniLM-L6-v2")
 # A job whose heart has not beaten for this many seconds is given to another worker.
 JOB_SILENCE_SECONDS = env.float("MISSTEP_JOB_SILENCE_SECONDS", 30)
 

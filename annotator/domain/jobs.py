@@ -31,6 +31,7 @@ def enqueue(
     by: User | None = None,
     parent: Job | None = None,
     token_cap: int | None = None,
+    pilot: bool = False,
     **params: Any,
 ) -> Job:
     """Have a worker call `handler(run, **params)` once the present transaction commits."""
@@ -43,6 +44,7 @@ def enqueue(
         created_by=by,
         parent=parent,
         token_cap=token_cap,
+        pilot=pilot,
     )
     transaction.on_commit(partial(wake, job))
     return job

@@ -1,7 +1,9 @@
 """A round's way through its states. `launching` starts it, and `stages` holds each state's work."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
@@ -47,6 +49,19 @@ def add_round(project: Project, **fields: Any) -> Round:
     return round
 
 
+@transaction.atomic
+def launch_chosen(project: Project, solution_ids: Sequence[int], by: User | None = None) -> Round:
+    """A round over given solutions. Held-out ones are left out, since only chance may choose those."""
+    project = lock_project(project)
+    chosen = project.solutions.filter(pk__in=solution_ids, problem__split=Split.TRAIN)
+    picks = [cases.Pick(key) for key in cases.queueable(chosen).values_list("pk", flat=True)]
+    round = Round(project=project, number=project.rounds.count() + 1, budget=len(picks), created_by=by)
+    round.strategy, round.train = Round.Strategy.RANDOM, False
+    enter(round, State.ANNOTATING)
+    cases.open_cases(round, picks)
+    return round
+
+
 def lock_round(round: Round) -> None:
     """Bring `round` up to date under its project's lock, which orders every change of every round's state."""
     project = lock_project(round.project)
@@ -77,7 +92,7 @@ def _chain(round: Round) -> None:
         add_round(
             round.project,
             budget=min(round.budget, left),
-            settings=round.settings | {"chain_budget": left},
+            settings=round.settings | {"chain_budget": left, "pilot": False},
             **same,
         )
 
@@ -99,6 +114,7 @@ def _start_job(round: Round) -> None:
         queue=_queue_for(round),
         by=round.created_by,
         token_cap=round.settings.get("token_cap"),
+        pilot=round.state == State.SCORING and round.settings.get("pilot", False),
         number=round.number,
     )
 

@@ -1,6 +1,7 @@
 import django.contrib.postgres.fields
 import django.core.validators
 import django.db.models.deletion
+import django.db.models.expressions
 import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
@@ -188,8 +189,14 @@ class Migration(migrations.Migration):
                 ),
                 ("result", models.JSONField(null=True)),
                 ("error", models.TextField(blank=True)),
-                ("tokens", models.BigIntegerField(default=0)),
+                ("tokens", models.BigIntegerField(default=0, help_text="Output tokens drawn from models.")),
                 ("token_cap", models.BigIntegerField(null=True)),
+                (
+                    "pilot",
+                    models.BooleanField(
+                        default=False, help_text="Pause after a few prompts, with an estimate."
+                    ),
+                ),
                 ("attempt", models.PositiveIntegerField(default=0)),
                 ("fruitless_attempts", models.PositiveSmallIntegerField(default=0)),
                 ("worker", models.CharField(blank=True)),
@@ -558,6 +565,49 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Release",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField()),
+                ("folder", models.TextField(help_text="Where the storage keeps its files.")),
+                ("checksums", models.JSONField(help_text="The SHA-256 of each file, by name.")),
+                ("facts", models.JSONField(help_text="What its card says.")),
+                (
+                    "solution_ids",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None),
+                ),
+                (
+                    "labels",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.SmallIntegerField(), size=None
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="release",
+                        to="annotator.job",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="releases",
+                        to="annotator.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Round",
             fields=[
                 (
@@ -708,6 +758,7 @@ class Migration(migrations.Migration):
                         base_field=models.IntegerField(), db_default=[], default=list, size=None
                     ),
                 ),
+                ("disputed", models.BooleanField(null=True)),
                 ("reported", models.BooleanField(db_default=False, default=False)),
                 ("note", models.TextField(db_default="", default="")),
                 ("settled_at", models.DateTimeField(null=True)),
@@ -771,7 +822,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("generator", models.TextField(blank=True, default="")),
+                (
+                    "source",
+                    models.TextField(
+                        blank=True, db_default="", default="", help_text="Where it came from, for credit."
+                    ),
+                ),
+                ("final_answer", models.TextField(blank=True, db_default="", default="")),
                 ("final_answer_correct", models.BooleanField(null=True)),
+                (
+                    "unfinished",
+                    models.BooleanField(db_default=False, default=False, help_text="The trace was cut off."),
+                ),
                 (
                     "retired",
                     models.BooleanField(
@@ -783,6 +845,7 @@ class Migration(migrations.Migration):
                 (
                     "problem",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="solutions",
                         to="annotator.problem",
@@ -791,6 +854,7 @@ class Migration(migrations.Migration):
                 (
                     "project",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="solutions",
                         to="annotator.project",
@@ -1166,6 +1230,29 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tokens",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("file", models.FileField(blank=True, upload_to="uploads")),
+                ("dataset", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="uploads",
+                        to="annotator.project",
                     ),
                 ),
             ],
@@ -1558,6 +1645,18 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("project", "name"), name="one_benchmark_a_name"),
         ),
         migrations.AddConstraint(
+            model_name="release",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="one_release_a_name"),
+        ),
+        migrations.AddIndex(
+            model_name="solution",
+            index=models.Index(
+                fields=["project", "id"],
+                include=("problem", "step_count", "retired", "generator", "final_answer_correct"),
+                name="solutions_of_a_project",
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="solution",
             constraint=models.UniqueConstraint(fields=("problem", "digest"), name="one_solution_a_content"),
         ),
@@ -1570,8 +1669,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="label",
             index=models.Index(
+                models.F("project"),
+                django.db.models.expressions.CombinedExpression(
+                    django.db.models.expressions.CombinedExpression(
+                        models.F("solution"), "*", models.Value(2654435761)
+                    ),
+                    "%%",
+                    models.Value(4294967296),
+                ),
                 condition=models.Q(("current", True), ("gold", True)),
-                fields=["project", "solution"],
                 name="label_gold",
             ),
         ),

@@ -38,8 +38,9 @@ class Job(models.Model):
     checkpoint = models.JSONField(default=dict, help_text="What a later attempt resumes from.")
     result = models.JSONField(null=True)
     error = models.TextField(blank=True)
-    tokens = models.BigIntegerField(default=0)
+    tokens = models.BigIntegerField(default=0, help_text="Output tokens drawn from models.")
     token_cap = models.BigIntegerField(null=True)
+    pilot = models.BooleanField(default=False, help_text="Pause after a few prompts, with an estimate.")
 
     attempt = models.PositiveIntegerField(default=0)
     fruitless_attempts = models.PositiveSmallIntegerField(default=0)

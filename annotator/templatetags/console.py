@@ -14,6 +14,7 @@ SECTIONS = [
     ("", "project", "Overview", Role.ADMIN),
     ("Labelling", "workbench", "Workbench", Role.EXPERT),
     ("Labelling", "history", "My history", Role.EXPERT),
+    ("Labelling", "critique-check", "Check critiques", Role.EXPERT),
     ("Labelling", "disputes", "Disputes", Role.REVIEWER),
     ("Labelling", "quality", "Quality", Role.ADMIN),
     ("Data", "imports", "Imports", Role.ADMIN),

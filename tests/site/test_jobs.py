@@ -1,0 +1,48 @@
+import pytest
+
+from annotator.domain import jobs, people
+from annotator.domain.runs import Run, Superseded
+from annotator.models.people import Project
+from tests.site import handlers
+
+
+def test_a_superseded_attempt_cannot_write(run):
+    jobs.abandon(run.job, "it fell silent.")
+    successor = Run(jobs.claim(run.job.pk, "another worker"))
+    with pytest.raises(Superseded), run.writing():
+        people.create_project("stale")
+    with pytest.raises(Superseded):
+        run.save(done=1)
+    with successor.writing():
+        people.create_project("fresh")
+    assert set(Project.objects.values_list("slug", flat=True)) == {"algebra", "fresh"}
+
+
+def test_a_part_fills_its_stretch_and_progress_never_goes_back(run):
+    run.part(0.5, 1).part(0, 0.5).progress(0.5, "Scoring")
+    run.progress(0.1, "Again")
+    run.job.refresh_from_db()
+    assert (run.job.progress, run.job.stage) == (0.625, "Again")
+
+
+def test_a_log_takes_any_text(run):
+    run.log("a\0b \ud800 <b>" + "x" * 5000)
+    assert run.job.lines.get().text.startswith("a␀b ? <b>")
+
+
+def test_a_refusal_fails_a_job_at_once_and_it_can_be_retried(project, cast, rest, run_jobs):
+    job = jobs.enqueue(handlers.refuse, project, kind="test")
+    run_jobs()
+    client, address = rest(cast.admin), f"/api/v1/jobs/{job.pk}/"
+    seen = client.get(address).json()
+    assert (seen["state"], seen["error"], seen["attempt"]) == ("failed", "The file is empty.", 1)
+    assert client.post(address + "resume/").json()["state"] == "queued"
+    assert client.post(address + "resume/").status_code == 409
+    assert client.post(address + "pause/").json()["state"] == "paused"
+    assert client.post(address + "cancel/").json()["state"] == "cancelled"
+    assert run_jobs() == []
+
+
+def test_a_job_is_for_its_project_s_admins_alone(run, cast, rest):
+    statuses = [rest(user).get(f"/api/v1/jobs/{run.job.pk}/").status_code for user in vars(cast).values()]
+    assert statuses == [200, 200, 403, 403, 403, 403, 403, 404]
