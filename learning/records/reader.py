@@ -57,6 +57,7 @@ class Reading:
         self.rows = Rows(source, self.mapping.knows)
         self.labels = LabelReader(self.mapping)
         self.sample: list[Row] = []
+        self.row: Row = {}  # The row behind the latest record.
         self.matched: dict[str, str] = {}
         self.row_count = self.warning_count = 0
         self.warnings: list[str] = []
@@ -85,6 +86,7 @@ class Reading:
                 continue
             except NeedsMapping as error:
                 raise NeedsMapping(make_storable(f"Row {number}: {error}")) from None
+            self.row = row
             for record in records:
                 for note in inspect_text(record):
                     self._warn(f"Row {number}: {note}")
