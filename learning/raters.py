@@ -12,15 +12,15 @@ Panels = Mapping[tuple[int, ...], int]
 """Each distinct panel, with the number of cases that had it."""
 
 
-class Share(Struct, frozen=True):
+class Share(Struct):
     """A proportion that keeps its sample size. With no sample it has no value."""
 
     hits: int = 0
     of: int = 0
+    value: float | None = None
 
-    @property
-    def value(self) -> float | None:
-        return self.hits / self.of if self.of else None
+    def __post_init__(self) -> None:
+        self.value = self.hits / self.of if self.of else None
 
 
 class Agreement(Struct, frozen=True):

@@ -1,0 +1,221 @@
+"""Reviewers' queues and decisions, labels with their history, and calibration comparisons."""
+
+from typing import Any
+
+import msgspec
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotator.api.assignments import TextField
+from annotator.api.base import P, ProjectView
+from annotator.domain import gold, labels, panels, reviews
+from annotator.models.labeling import Case, Label
+from annotator.models.people import Role
+
+
+class LabelSerializer(serializers.ModelSerializer[Label]):
+    author = serializers.CharField(allow_null=True)
+
+    class Meta:
+        model = Label
+        fields = read_only_fields = (
+            *("id", "solution", "case", "first_error", "source", "explanation"),
+            *("ambiguous", "gold", "current", "author", "created_at"),
+        )
+
+
+class ComparisonRowSerializer(serializers.ModelSerializer[Case]):
+    round = serializers.IntegerField(source="round.number", allow_null=True)
+
+    class Meta:
+        model = Case
+        fields: tuple[str, ...] = ("id", "round", "state", "votes")
+
+
+class ReviewRowSerializer(ComparisonRowSerializer):
+    external_id = serializers.CharField(source="solution.external_id")
+
+    class Meta:
+        model = Case
+        fields: tuple[str, ...] = ("id", "round", "solution", "external_id", "state", "reported", "votes")
+
+
+@extend_schema_field(list[dict[str, Any]])
+class StructsField(serializers.SerializerMethodField):
+    def to_representation(self, value: Any) -> Any:
+        return msgspec.to_builtins(super().to_representation(value))
+
+
+class ComparisonSerializer(ComparisonRowSerializer):
+    problem = serializers.CharField(source="solution.problem.statement")
+    steps = serializers.ListField(source="solution.steps", child=serializers.CharField())
+    answers = StructsField(help_text="Empty while the case can still take votes.")
+    label = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Case
+        fields = (*ComparisonRowSerializer.Meta.fields, "problem", "steps", "answers", "label")
+
+    def get_answers(self, case: Case) -> list[panels.Opinion]:
+        return panels.list_opinions(case)
+
+    def get_label(self, case: Case) -> dict[str, Any] | None:
+        return case.solution.labels.filter(current=True).values("first_error", "explanation").first()
+
+
+class ReviewSerializer(ComparisonSerializer, ReviewRowSerializer):
+    reports = StructsField()
+
+    class Meta:
+        model = Case
+        fields = (*ReviewRowSerializer.Meta.fields, "note", "problem", "steps", "answers", "reports", "label")
+
+    def get_reports(self, case: Case) -> list[panels.Report]:
+        return panels.list_reports(case)
+
+
+class QueueSerializer(serializers.Serializer[None]):
+    queue = serializers.ChoiceField(reviews.QUEUES, required=False)
+
+
+class TimedSerializer(serializers.Serializer[None]):
+    seconds = serializers.FloatField(default=0, help_text="For the time sheet.")
+
+
+class ReasonSerializer(TimedSerializer):
+    reason = TextField()
+
+
+class AdjudicationSerializer(ReasonSerializer):
+    first_error = serializers.IntegerField()
+
+
+class CorrectionSerializer(AdjudicationSerializer):
+    replaces = serializers.IntegerField(
+        required=False, help_text="Refuse unless this label is the current one."
+    )
+
+
+class AdviceSerializer(TimedSerializer):
+    experts = serializers.IntegerField(default=1)
+
+
+class GoldSerializer(serializers.Serializer[None]):
+    gold = serializers.BooleanField()
+
+
+class ReviewerView(ProjectView):
+    role = Role.REVIEWER
+
+    def case(self, id: int) -> Case:
+        return reviews.find_case(self.project, id)
+
+    def show(self, id: int) -> Response:
+        return Response(ReviewSerializer(self.case(id)).data)
+
+
+class Disputes(ReviewerView):
+    @extend_schema(parameters=[QueueSerializer], responses=ReviewRowSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The cases that wait for this reviewer. Those that they labelled are left out."""
+        cases = reviews.list_queue(self.project, self.user, **self.parse(QueueSerializer, request.GET.dict()))
+        rows = cases.select_related("round", "solution").defer("solution__trace", "solution__steps")
+        return self.page(rows, ReviewRowSerializer)
+
+
+class CaseDetail(ReviewerView):
+    @extend_schema(responses=ReviewSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return self.show(id)
+
+
+class Adjudicate(ReviewerView):
+    @extend_schema(request=AdjudicationSerializer, responses=ReviewSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        reviews.adjudicate(self.user, self.case(id), **self.parse(AdjudicationSerializer))
+        return self.show(id)
+
+
+class AskForAdvice(ReviewerView):
+    @extend_schema(request=AdviceSerializer, responses=ReviewSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        reviews.ask_for_advice(self.user, self.case(id), **self.parse(AdviceSerializer))
+        return self.show(id)
+
+
+class Exclude(ReviewerView):
+    @extend_schema(request=ReasonSerializer, responses=ReviewSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        reviews.exclude_case(self.user, self.case(id), **self.parse(ReasonSerializer))
+        return self.show(id)
+
+
+class Refer(ReviewerView):
+    @extend_schema(request=TimedSerializer, responses=ReviewSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Send a stuck case to review with the answers that it has."""
+        reviews.refer_case(self.user, self.case(id), **self.parse(TimedSerializer))
+        return self.show(id)
+
+
+class DismissReports(ReviewerView):
+    @extend_schema(request=TimedSerializer, responses=ReviewSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        reviews.dismiss_reports(self.user, self.case(id), **self.parse(TimedSerializer))
+        return self.show(id)
+
+
+class SolutionLabels(ReviewerView):
+    @extend_schema(responses=LabelSerializer(many=True))
+    def get(self, request: Request, id: int) -> Response:
+        """Every label that the solution has had."""
+        return self.page(labels.label_history(labels.find_solution(self.project, id)), LabelSerializer)
+
+    @extend_schema(request=CorrectionSerializer, responses={201: LabelSerializer})
+    def post(self, request: Request, id: int) -> Response:
+        """Correct the label. The earlier ones stay in the history."""
+        solution = labels.find_solution(self.project, id)
+        label = reviews.correct_label(self.user, solution, **self.parse(CorrectionSerializer))
+        return Response(LabelSerializer(label).data, status=201)
+
+
+class SolutionGold(ProjectView):
+    @extend_schema(request=GoldSerializer, responses={204: None})
+    def put(self, request: Request, id: int) -> Response:
+        gold.mark_gold(labels.find_solution(self.project, id), **self.parse(GoldSerializer))
+        return Response(status=204)
+
+
+class Comparisons(ProjectView):
+    role = Role.EXPERT
+
+    @extend_schema(responses=ComparisonRowSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The calibration cases that this expert answered, once everyone has."""
+        return self.page(panels.list_comparisons(self.access.member), ComparisonRowSerializer)
+
+
+class ComparisonDetail(ProjectView):
+    role = Role.EXPERT
+
+    @extend_schema(responses=ComparisonSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(ComparisonSerializer(panels.find_comparison(self.access.member, id)).data)
+
+
+urlpatterns = [
+    path(f"{P}disputes/", Disputes.as_view()),
+    path(f"{P}cases/<int:id>/", CaseDetail.as_view()),
+    path(f"{P}cases/<int:id>/adjudicate/", Adjudicate.as_view()),
+    path(f"{P}cases/<int:id>/advice/", AskForAdvice.as_view()),
+    path(f"{P}cases/<int:id>/exclude/", Exclude.as_view()),
+    path(f"{P}cases/<int:id>/refer/", Refer.as_view()),
+    path(f"{P}cases/<int:id>/dismiss/", DismissReports.as_view()),
+    path(f"{P}solutions/<int:id>/labels/", SolutionLabels.as_view()),
+    path(f"{P}solutions/<int:id>/gold/", SolutionGold.as_view()),
+    path(f"{P}comparisons/", Comparisons.as_view()),
+    path(f"{P}comparisons/<int:id>/", ComparisonDetail.as_view()),
+]
