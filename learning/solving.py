@@ -2,12 +2,11 @@
 
 from learning.answers import grade_solution
 from learning.prompts import fill_template, load_template
-from learning.types import Completion, Message, MisstepError
+from learning.types import Completion, Message
 
 
-def check_solving_prompt(template: str) -> None:
-    if template and fill_template(template, problem="") == template:
-        raise MisstepError("The prompt must hold {{problem}}, or the model sees no problem.")
+def shows_problem(template: str) -> bool:
+    return not template or fill_template(template, problem="") != template
 
 
 def ask_for_solution(problem: str, template: str = "") -> list[Message]:

@@ -1,0 +1,25 @@
+"""What the commands that start a model's job share."""
+
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from annotator.domain.access import find_project
+from annotator.domain.verifiers import find_model
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    """An option that is left out takes the domain function's default."""
+    parser.argument_default = SUPPRESS
+    parser.add_argument("--project", required=True, metavar="SLUG")
+    parser.add_argument("--model", required=True, metavar="NAME", help="a registered model")
+    parser.add_argument("--pilot", action="store_true", help="pause after a few prompts, with an estimate")
+    parser.add_argument("--token-cap", type=int, metavar="N", help="pause at this many output tokens")
+
+
+def call_with_model(start: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Call a domain function with the named model, and those of the options that it takes."""
+    options = options | {"model": find_model(find_project(options["project"]), options["model"])}
+    names = [*signature(start).parameters, "pilot", "token_cap"]
+    return start(**{name: options[name] for name in names if name in options})
