@@ -17,21 +17,34 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotator import storage
 from annotator.domain import decontamination, jobs
 from annotator.domain.access import require_site_admin
 from annotator.domain.corpus import Labels, add_records, batch_records
 from annotator.domain.errors import NotFound, Refused
+from annotator.domain.exports import Download, read_stored
 from annotator.domain.runs import Run
 from annotator.models.corpus import Upload
 from annotator.models.jobs import Job
 from annotator.models.people import Project
-from learning.records import BadRow, FileError, Mapping, NeedsMapping, Reading, Record, limits, make_storable
+from learning.records import (
+    MEDIA_TYPES,
+    BadRow,
+    FileError,
+    Mapping,
+    NeedsMapping,
+    Reading,
+    Record,
+    limits,
+    make_storable,
+)
 from learning.records.sources import HUB_PREFIX
 from learning.types import MisstepError, Split
 
 KIND = "import"
 UPLOADS_KEPT = timedelta(days=7)
 PREVIEW_RECORDS = 200
+COLUMNS_SHOWN = 200
 BAD_ROWS_SHOWN = 20
 BAD_ROWS_READ = 10_000
 """An import that has already failed stops reading after so many bad rows."""
@@ -53,7 +66,7 @@ class ImportFailed(MisstepError):
 
 
 def keep_upload(project: Project, file: File) -> Upload:
-    if file.size > limits.FILE_BYTES:
+    if (file.size or 0) > limits.FILE_BYTES:
         raise Refused(f"A file may hold {limits.FILE_BYTES >> 30} GiB. Import it in parts.", field="file")
     _drop_stale_uploads(project)
     upload = Upload(
@@ -88,32 +101,54 @@ def _drop_stale_uploads(project: Project) -> None:
 
 def _drop(upload: Upload) -> None:
     if name := upload.file.name:
-        transaction.on_commit(lambda: default_storage.delete(name))
+        transaction.on_commit(lambda: storage.drop_file(name))
     upload.delete()
 
 
 class Preview(msgspec.Struct):
     """What an import would make of a file's first rows."""
 
-    reading: Reading
+    columns: list[str] = []
+    matched: dict[str, str] = {}
+    sample: list[dict[str, Any]] = []
+    warnings: list[str] = []
     records: list[Record] = []
     bad_rows: list[BadRow] = []
     error: str = ""
 
 
 def preview_upload(upload: Upload, options: Options) -> Preview:
-    preview = Preview(_open(upload, options))
+    if upload.dataset:
+        # The library that reads datasets loads torch, so only a job does. The last one noted the columns.
+        job = last_import(upload)
+        result = (job and job.result) or {}
+        return Preview(result.get("columns", []), result.get("mapping", {}), error=job.error if job else "")
+    preview, reading = Preview(), _open(upload, options)
     try:
-        for item in islice(preview.reading, PREVIEW_RECORDS):
-            (preview.bad_rows if isinstance(item, BadRow) else preview.records).append(item)  # type: ignore[arg-type]
-        preview.error = str(preview.reading.labels.find_doubt() or "")
+        for item in islice(reading, PREVIEW_RECORDS):
+            if isinstance(item, BadRow):
+                preview.bad_rows.append(item)
+            else:
+                preview.records.append(item)
+        preview.error = str(reading.labels.find_doubt() or "")
     except FileError as error:
-        preview.error = str(error)
+        preview.error = make_storable(str(error))
+    preview.columns, preview.matched = _list_columns(reading), reading.matched
+    preview.sample, preview.warnings = reading.sample, reading.warnings
     return preview
 
 
+def last_import(upload: Upload) -> Job | None:
+    return list_imports(upload.project).filter(params__upload_id=upload.pk).first()
+
+
+def _list_columns(reading: Reading) -> list[str]:
+    return [make_storable(column) for column in reading.columns[:COLUMNS_SHOWN]]
+
+
 def _open(upload: Upload, options: Options) -> Reading:
-    return Reading(upload.source, options.mapping, labelled=options.labels != "ignore")
+    source = upload.dataset or storage.local_file(upload.file.name)
+    return Reading(source, options.mapping, labelled=options.labels != "ignore")
 
 
 def start_import(upload: Upload, options: Options, by: User | None = None) -> Job:
@@ -192,8 +227,9 @@ class _Sieve:
             "first_bad_rows": self.first_bad,
             "warnings": reading.warning_count,
             "first_warnings": reading.warnings,
+            "columns": _list_columns(reading),
             "mapping": {field: make_storable(column) for field, column in reading.matched.items()},
-            "unread_columns": [make_storable(column) for column in reading.unread_columns[:100]],
+            "unread_columns": [make_storable(column) for column in reading.unread_columns[:COLUMNS_SHOWN]],
         }
 
 
@@ -208,12 +244,41 @@ def _read_ahead(sieve: _Sieve) -> Iterator[Record]:
             yield from batch
 
 
-def open_bad_rows(project: Project, job_id: int) -> File:
+def describe_result(result: dict[str, Any]) -> list[str]:
+    """A finished import's result in sentences, for a page or a terminal."""
+    problems, labels = result["problems"], result["labels"]
+    splits = ", ".join(f"{count:,} {split}" for split, count in problems["by_split"].items())
+    counted = {
+        f"New problems: {{:,}} ({splits}).": problems["added"],
+        "New labels: {:,}.": labels["added"],
+        "Raw traces, which need a summary before experts can label them: {:,}.": result["traces"],
+        "Traces that were cut off, and are marked unfinished: {:,}.": result["unfinished"],
+        "Solutions whose labels disagree, now with the reviewers: {:,}.": labels["disputed"],
+        "Solutions that keep the experts' label, though the file gives another: {:,}.": labels["overruled"],
+        "Known problems that moved out of train: {:,}.": problems["held_out"],
+        "Known problems that keep their split, though the import named another: {:,}.": problems[
+            "kept_split"
+        ],
+        "Rows whose reference answer differs from the one that their problem keeps: {:,}.": problems[
+            "other_answers"
+        ],
+        "Bad rows that were skipped: {:,}.": result["bad_rows"],
+        "Warnings about damaged text: {:,}.": result["warnings"],
+    }
+    lines = [f"Added {result['added']:,}. Duplicates, which added nothing: {result['duplicates']:,}."]
+    lines += [text.format(count) for text, count in counted.items() if count]
+    if result["unread_columns"]:
+        lines.append(f"Columns that were not read: {', '.join(result['unread_columns'])}.")
+    return lines
+
+
+def export_bad_rows(project: Project, job_id: int) -> Download:
     """JSON Lines of `row`, `cause` and `content`."""
     job = list_imports(project).filter(pk=job_id).first()
     if not (job and job.result and job.result["bad_rows"]):
         raise NotFound(f"There is no import {job_id} with bad rows.")
-    return default_storage.open(_bad_rows_name(job))
+    name, etag = _bad_rows_name(job), f"{job.pk}-{job.attempt}"
+    return Download(f"import-{job.pk}-bad-rows.jsonl", MEDIA_TYPES["jsonl"], etag, lambda: read_stored(name))
 
 
 def _bad_rows_name(job: Job) -> str:

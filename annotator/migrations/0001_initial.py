@@ -565,6 +565,46 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "actor",
+                    models.CharField(help_text="A username or, for a command, the operating system's user."),
+                ),
+                (
+                    "door",
+                    models.CharField(choices=[("page", "Page"), ("rest", "REST"), ("command", "Command")]),
+                ),
+                ("action", models.CharField()),
+                (
+                    "details",
+                    models.JSONField(default=dict, help_text="What was named. Never a secret or an answer."),
+                ),
+                (
+                    "changes",
+                    models.JSONField(
+                        default=dict, help_text="The project's settings, each as [before, after]."
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="audit_entries",
+                        to="annotator.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Release",
             fields=[
                 (
@@ -603,6 +643,32 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="releases",
                         to="annotator.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Reminder",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "knows",
+                    models.BooleanField(
+                        default=False, help_text="That cases wait. Cleared when their queue empties."
+                    ),
+                ),
+                ("sent_at", models.DateTimeField(null=True)),
+                (
+                    "member",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reminder",
+                        to="annotator.member",
                     ),
                 ),
             ],
@@ -1484,7 +1550,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("sides", models.JSONField()),
-                ("comparison", models.JSONField(null=True)),
+                ("beta", models.FloatField()),
+                ("tau", models.FloatField()),
+                (
+                    "comparison",
+                    models.JSONField(help_text="Weighted and majority voting on the bench split.", null=True),
+                ),
                 (
                     "promoted_at",
                     models.DateTimeField(help_text="The latest is the project's Mirror verifier.", null=True),
@@ -1503,6 +1574,40 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="assessments",
                         to="annotator.verifier",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("url", models.TextField()),
+                ("secret", models.CharField()),
+                (
+                    "events",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(
+                            choices=[
+                                ("round.changed", "A round changes state"),
+                                ("job.failed", "A job fails"),
+                            ]
+                        ),
+                        size=None,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="webhooks",
+                        to="annotator.project",
                     ),
                 ),
             ],
@@ -1580,6 +1685,14 @@ class Migration(migrations.Migration):
                     ),
                 ],
             },
+        ),
+        migrations.AddIndex(
+            model_name="problem",
+            index=models.Index(
+                fields=["project", "id"],
+                include=("split", "subset", "contaminated"),
+                name="problems_of_a_project",
+            ),
         ),
         migrations.AddConstraint(
             model_name="problem",

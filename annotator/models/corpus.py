@@ -33,6 +33,13 @@ class Problem(models.Model):
                 name="trained_problems_are_not_held_out",
             ),
         ]
+        indexes = [
+            models.Index(
+                fields=["project", "id"],
+                include=["split", "subset", "contaminated"],
+                name="problems_of_a_project",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.statement[:60]
@@ -95,7 +102,3 @@ class Upload(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def source(self) -> str:
-        return self.dataset or self.file.path

@@ -142,7 +142,8 @@ def _read_steps(value: Any, mapping: Mapping, labelled: bool) -> tuple[str, ...]
 
 def _split_text(text: str, mapping: Mapping, labelled: bool) -> list[str]:
     if mapping.separator:
-        return [step.strip() for step in text.split(mapping.separator) if step.strip()]
+        separator = mapping.separator.replace("\\n", "\n")
+        return [step.strip() for step in text.split(separator) if step.strip()]
     if (steps := split_listed_steps(text)) is not None:
         return list(steps)
     if labelled:

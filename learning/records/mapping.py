@@ -69,7 +69,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     no_error: str | int | None = None
     """The label of a correct solution, where it is not -1. "" stands for a blank."""
     separator: str | None = None
-    """What parts the steps, where they come as one text."""
+    """What parts the steps, where they come as one text. A typed \\n stands for a line break."""
 
     def named_columns(self) -> dict[str, str]:
         return {field: column for field in FIELDS if (column := getattr(self, field))}
@@ -78,15 +78,19 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return _fold(column) in _KNOWN or column in self.named_columns().values()
 
 
-def parse_mapping(given: str | dict[str, Any]) -> Mapping:
-    """Read a mapping from JSON text or a dictionary."""
+def parse_mapping(given: str | dict[str, Any], pairs: Sequence[str] = ()) -> Mapping:
+    """Read a mapping from JSON text or a dictionary, and from `field=column` pairs."""
+    if odd := [pair for pair in pairs if "=" not in pair]:
+        raise NeedsMapping(f"Write “{odd[0]}” as field=column.")
     try:
-        return msgspec.convert(
-            msgspec.json.decode(given or "{}") if isinstance(given, str) else given, Mapping, strict=False
-        )
-    except (msgspec.DecodeError, RecursionError) as error:
+        fields = msgspec.json.decode(given or "{}", type=dict) if isinstance(given, str) else given
+        mapping = msgspec.convert(fields | dict(pair.split("=", 1) for pair in pairs), Mapping, strict=False)
+        if b"\\u0000" in msgspec.json.encode(mapping):
+            raise ValueError("it holds a NUL")
+    except (ValueError, RecursionError) as error:
         known = ", ".join(Mapping.__struct_fields__)
         raise NeedsMapping(f"The mapping is not valid: {error}. It takes {known}.") from None
+    return mapping
 
 
 def look_up(row: Any, column: str) -> Any:

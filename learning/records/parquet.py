@@ -1,6 +1,5 @@
 """Parquet, in and out. Arrow is slow to import, so only this module does."""
 
-import io
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, Any
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 
 from learning.records import limits
 from learning.records.record import FileError, Record
+from learning.records.writers import Spool
 
 _READ_BATCH = 64
 _WRITE_BATCH = 1_000
@@ -49,19 +49,9 @@ def _check_size(metadata: Any) -> None:
 
 
 def encode_parquet(records: Iterable[Record]) -> Iterator[bytes]:
-    sink, records = _Spool(), iter(records)
+    sink, records = Spool(), iter(records)
     with pq.ParquetWriter(sink, SCHEMA, compression="zstd") as writer:
         while batch := list(islice(records, _WRITE_BATCH)):
             writer.write_table(pa.Table.from_pylist(msgspec.to_builtins(batch), SCHEMA))
             yield sink.drain()
     yield sink.drain()
-
-
-class _Spool(io.BytesIO):
-    """Hands over what was written so far. Arrow counts its own offsets."""
-
-    def drain(self) -> bytes:
-        written = self.getvalue()
-        self.seek(0)
-        self.truncate()
-        return written

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -51,6 +52,36 @@ def find_format(name: str) -> str:
 def encode_lines(rows: Iterable[Any]) -> Iterator[bytes]:
     """JSON Lines of records, or of any other plain data."""
     return map(_encoder.encode_lines, _batch(rows))
+
+
+def encode_zip(files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    """The same files give the same bytes, since no member carries its time."""
+    spool = Spool()
+    with zipfile.ZipFile(spool, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, chunks in files:
+            with archive.open(name, "w", force_zip64=True) as member:
+                for chunk in chunks:
+                    member.write(chunk)
+                    yield spool.drain()
+    yield spool.drain()
+
+
+class Spool(io.RawIOBase):
+    """A file for libraries that insist on one. It hands over what was written so far."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, chunk: Any) -> int:
+        self.chunks.append(bytes(chunk))
+        return len(chunk)
+
+    def drain(self) -> bytes:
+        written, self.chunks = b"".join(self.chunks), []
+        return written
 
 
 def _encode_array(records: Iterable[Record]) -> Iterator[bytes]:
