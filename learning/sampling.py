@@ -20,7 +20,14 @@ Verdicts = Sequence[int | None]
 Rule = Callable[[Sequence[Verdicts]], Sequence[int]]
 """From the verdicts so far, how many samples each solution should have. Asking for no more stops."""
 
+Progress = Callable[[int, int], None]
+"""Told how many are done, out of how many."""
+
 MOST_SAMPLES = 256
+
+
+def silent(*news: object) -> None:
+    """A `Progress` or a `Recorder` that keeps nothing."""
 
 
 @dataclass(eq=False, slots=True)
@@ -44,11 +51,10 @@ class Trial:
 
 @dataclass(slots=True)
 class Draw:
-    """New verifications of one solution, and what its prompt cost."""
+    """New verifications of one solution."""
 
     subject: Subject
     verifications: list[Verification]
-    prompt_tokens: int
 
 
 Recorder = Callable[[list[Draw]], None]
@@ -60,7 +66,7 @@ def keep_in_memory(draws: list[Draw]) -> None:
 
 
 def run_trials(
-    engine: Engine, verifier: Verifier, trials: Iterable[Trial], record: Recorder = keep_in_memory
+    engine: Engine, verifier: Verifier, trials: Iterable[Trial], record: Recorder = silent
 ) -> Iterator[Trial]:
     """Yield each trial once its rule is content, reading trials only as the engine has room."""
     waiting, in_flight = iter(trials), 0
@@ -79,7 +85,7 @@ def run_trials(
                 for sample, completion in enumerate(reply.completions, reply.request.first)
             ]
             subject.verdicts += [verification.verdict for verification in verifications]
-            draws.append(Draw(subject, verifications, reply.prompt_tokens))
+            draws.append(Draw(subject, verifications))
             in_flight -= reply.request.n
             trial.owed -= 1
             if not trial.owed:
@@ -144,7 +150,7 @@ def verify_all(
     """Yield each solution's position and its n verifications, as they finish."""
     rule = fixed_rule(n)
     trials = (Trial([Subject(*numbered)], rule) for numbered in enumerate(solutions))
-    for trial in run_trials(engine, verifier, trials):
+    for trial in run_trials(engine, verifier, trials, keep_in_memory):
         yield trial.subjects[0].key, trial.subjects[0].drawn
 
 
@@ -164,21 +170,23 @@ class ParseWatch:
 
     PATIENCE = 96
 
-    def __init__(self, record: Recorder = keep_in_memory) -> None:
+    def __init__(self, record: Recorder = silent) -> None:
         self.record = record
         self.outcomes: Counter[str] = Counter()
         self.example = ""
 
     def __call__(self, draws: list[Draw]) -> None:
         self.record(draws)
-        for draw in draws:
-            for verification in draw.verifications:
-                self.outcomes[verification.outcome] += 1
-                if verification.outcome == "unparsed":
-                    self.example = verification.text
+        self.note(verification for draw in draws for verification in draw.verifications)
         # Long reasoners finish last, so cut-off outputs alone are given more time than malformed ones.
         if self.outcomes["unparsed"] >= self.PATIENCE or self.outcomes["truncated"] >= 4 * self.PATIENCE:
             self.check()
+
+    def note(self, verifications: Iterable[Verification]) -> None:
+        for verification in verifications:
+            self.outcomes[verification.outcome] += 1
+            if verification.outcome == "unparsed":
+                self.example = verification.text
 
     def check(self) -> None:
         if self.outcomes and not self.outcomes["parsed"]:

@@ -5,22 +5,51 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from learning.engines import Engine
-from learning.sampling import ParseWatch, Rule, Subject, Trial, Verdicts, fixed_rule, run_trials
+from learning.sampling import MOST_SAMPLES, ParseWatch, Rule, Subject, Trial, Verdicts, fixed_rule, run_trials
 from learning.types import MisstepError, Solution, Verifier
 
 SAMPLES = 16
-UNCERTAIN_SHARE = 0.8
 HIGH = 0.5
 BLOCK = 500
 """Candidates compete within blocks of about this many, so that no block or worker waits for another."""
 
-WAVES = ((3, math.inf), (6, 7.5), (10, 2.5), (16, 1.5))
+WAVES = ((3, None), (6, 7.5), (10, 2.5), (16, 1.5))
 """Votes out of 16, and how many candidates reach them for each uncertain case wanted."""
+
+
+class SelectionSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    samples: Annotated[int, Meta(ge=2, le=MOST_SAMPLES)] = SAMPLES
+    exhaustive: bool = False
+    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    uncertain_share: Annotated[float, Meta(ge=0, le=1)] = 0.8
+
+    def waves(self, share: float) -> list[tuple[int, float]]:
+        """Each wave's votes, and the part of the candidates that gets them, for a budget of `share`."""
+        if self.exhaustive:
+            return [(self.samples, 1.0)]
+        return [
+            (
+                min(self.samples, max(votes, votes * self.samples // SAMPLES)),
+                1.0 if breadth is None else min(1.0, breadth * self.uncertain_share * share),
+            )
+            for votes, breadth in WAVES
+        ]
+
+    def rule(self, share: float, previous: Sequence[Verdicts] = ()) -> Rule:
+        return wave_rule(self.waves(share), previous)
+
+    def plan_samples(self, candidates: int, share: float) -> int:
+        """How many samples the waves and the confident cases take at most."""
+        waves = self.waves(share)
+        steps = zip(waves, [0, *(votes for votes, _ in waves)], strict=False)
+        each = sum((votes - before) * part for (votes, part), before in steps)
+        confident = (1 - self.uncertain_share) * share * (self.samples - waves[0][0])
+        return math.ceil(candidates * min(self.samples, each + confident))
 
 
 class Score(Struct, frozen=True, gc=False):
@@ -43,6 +72,7 @@ class Selection(Struct, frozen=True):
     """τ, or the highest consistency among the uncertain picks where too few fell under τ."""
     scored: int
     unscored: int
+    samples: int
     notes: list[str]
 
 
@@ -63,27 +93,30 @@ def count_candidates(budget: int) -> int:
     return max(20 * budget, 5000)
 
 
-def split_blocks(keys: Sequence[int]) -> list[Sequence[int]]:
-    """Near-equal blocks. The keys must be in random order, for each block to resemble the pool."""
-    count = max(1, len(keys) // BLOCK)
-    return [keys[len(keys) * i // count : len(keys) * (i + 1) // count] for i in range(count)]
+def split_blocks(keys: Iterable[int], seed: int) -> list[list[int]]:
+    """Near-equal blocks in random order, so that each resembles the pool."""
+    order = sorted(keys)
+    random.Random(f"blocks {seed}").shuffle(order)
+    count = math.ceil(len(order) / BLOCK)
+    return [order[len(order) * i // count : len(order) * (i + 1) // count] for i in range(count)]
 
 
-def wave_rule(share: float, samples: int = SAMPLES, previous: Sequence[float | None] = ()) -> Rule:
+def wave_rule(waves: Sequence[tuple[int, float]], previous: Sequence[Verdicts] = ()) -> Rule:
     """A few votes for a whole block, then more and more for the fewer and fewer that agree least.
 
-    `share` is the budget over the number of candidates, and `previous` holds an earlier verifier's
-    consistencies. Each wave reads only its own first votes, so stored ones replay to the same choice.
+    `previous` holds an earlier verifier's votes. Each wave reads only its own first votes, so stored
+    ones replay to the same choice.
     """
 
     def wanted(everyone: Sequence[Verdicts]) -> list[int]:
         counts, running, seen = [0] * len(everyone), list(range(len(everyone))), 0
-        for votes, breadth in WAVES:
+        for votes, part in waves:
             if seen:
-                doubt = {i: _agreement(tuple(everyone[i][:seen])) for i in running}
-                running = sorted((i for i in running if doubt[i] <= 1), key=doubt.__getitem__)
-                running = running[: math.ceil(breadth * UNCERTAIN_SHARE * share * len(everyone))]
-            seen = min(samples, max(votes, votes * samples // SAMPLES))
+                # Among equals, those whose next votes are already paid for go first.
+                rank = {i: (_agreement(tuple(everyone[i][:seen])), -len(everyone[i])) for i in running}
+                running = sorted((i for i in running if rank[i][0] <= 1), key=rank.__getitem__)
+                running = running[: math.ceil(part * len(everyone))]
+            seen = votes
             for i in running:
                 counts[i] = seen
             if any(len(everyone[i]) < seen for i in running):
@@ -107,16 +140,13 @@ def choose_cases(
     scores: Iterable[Score],
     budget: int,
     finish: Callable[[list[int]], Iterable[Score]],
-    *,
-    samples: int = SAMPLES,
-    threshold: float = 0.5,
+    settings: SelectionSettings,
     seed: int = 0,
-    uncertain_share: float = UNCERTAIN_SHARE,
 ) -> Selection:
     """The lowest scores, and a random draw of high ones. `finish` brings candidates to the full count."""
-    draw = random.Random(seed)
+    samples, threshold = settings.samples, settings.threshold
     pool = sorted(scores, key=lambda score: score.key)
-    draw.shuffle(pool)
+    random.Random(seed).shuffle(pool)
     table = {score.key: score for score in pool}
 
     def take(ranked: list[Score], count: int, accept: Callable[[float], bool]) -> list[Score]:
@@ -136,7 +166,7 @@ def choose_cases(
 
     budget = min(budget, len(scored([])))
     lowest_first = sorted(scored([]), key=lambda score: (score.samples < samples, score.consistency))
-    low = take(lowest_first, math.ceil(round(uncertain_share * budget, 6)), lambda _: True)
+    low = take(lowest_first, math.ceil(round(settings.uncertain_share * budget, 6)), lambda _: True)
     in_effect = max([threshold, *(score.consistency or 0 for score in low)])
     bar = max(HIGH, in_effect)
     # A few votes understate consistency as often as they overstate it, so they rule nobody out.
@@ -153,7 +183,8 @@ def choose_cases(
     picks = [Pick(score.key, "uncertain", score.consistency or 0) for score in low]
     picks += [Pick(score.key, "confident", score.consistency or 0) for score in high + fallback]
     ranked = len(scored([]))
-    return Selection(picks, in_effect, ranked, len(table) - ranked, notes)
+    drawn = sum(score.samples for score in table.values())
+    return Selection(picks, in_effect, ranked, len(table) - ranked, drawn, notes)
 
 
 def check_selection(selection: Selection, diagnosis: str) -> None:
@@ -168,34 +199,29 @@ def select_cases(
     verifier: Verifier,
     candidates: Sequence[Solution],
     budget: int,
+    settings: SelectionSettings = SelectionSettings(),  # noqa: B008
     *,
     seed: int = 0,
-    samples: int = SAMPLES,
-    threshold: float = 0.5,
-    exhaustive: bool = False,
-    previous: Sequence[float | None] = (),
+    previous: Sequence[Verdicts] = (),
 ) -> Selection:
     """Score the candidates and choose among them. Each pick's key is its position."""
     subjects = [Subject(*numbered) for numbered in enumerate(candidates)]
-    watch = ParseWatch(record=lambda draws: None)
-    in_full = fixed_rule(samples)
+    watch = ParseWatch()
 
     def sample(trials: Iterable[Trial]) -> list[Score]:
-        done = run_trials(engine, verifier, trials, watch)
-        return [score(subject.key, subject.verdicts, samples) for trial in done for subject in trial.subjects]
+        done = (
+            subject for trial in run_trials(engine, verifier, trials, watch) for subject in trial.subjects
+        )
+        return [score(subject.key, subject.verdicts, settings.samples) for subject in done]
 
-    def rule_for(block: Sequence[int]) -> Rule:
-        earlier = [previous[i] for i in block] if previous else ()
-        return in_full if exhaustive else wave_rule(budget / max(1, len(subjects)), samples, earlier)
+    def in_waves(block: list[int]) -> Trial:
+        rule = settings.rule(budget / len(subjects), [previous[i] for i in block] if previous else ())
+        return Trial([subjects[i] for i in block], rule)
 
-    blocks = split_blocks(random.Random(seed).sample(range(len(subjects)), len(subjects)))
-    selection = choose_cases(
-        sample(Trial([subjects[i] for i in block], rule_for(block)) for block in blocks),
-        budget,
-        lambda keys: sample(Trial([subjects[i]], in_full) for i in keys),
-        samples=samples,
-        threshold=threshold,
-        seed=seed,
-    )
+    def finish(keys: list[int]) -> list[Score]:
+        return sample(Trial([subjects[i]], fixed_rule(settings.samples)) for i in keys)
+
+    scores = sample(map(in_waves, split_blocks(range(len(subjects)), seed)))
+    selection = choose_cases(scores, budget, finish, settings, seed)
     check_selection(selection, watch.diagnose())
     return selection

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
 from learning.engines.interface import Engine, EngineError, Reply, Request, complete, hash_prompt
-from learning.engines.metering import CapReached, Meter, Usage
+from learning.engines.metering import Halted, Meter, Usage
 from learning.types import Model
 
 __all__ = [
-    "CapReached",
     "Engine",
     "EngineError",
+    "Halted",
     "Meter",
     "Reply",
     "Request",

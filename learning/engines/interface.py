@@ -58,6 +58,11 @@ def refuse_as_too_long(request: Request) -> Reply:
     return Reply(request, [Completion("", "too_long", 0)] * request.n)
 
 
+def fill_greedy(completions: list[Completion], n: int) -> list[Completion]:
+    """Greedy samples are all the same, so one is drawn, and the others are copies that cost nothing."""
+    return completions + [msgspec.structs.replace(completions[0], tokens=0)] * (n - len(completions))
+
+
 def complete(
     engine: Engine,
     prompts: Iterable[tuple[Key, list[Message]]],

@@ -8,13 +8,14 @@ import re
 import threading
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import blake2b
 from typing import Any
 
 import httpx
 import msgspec
 
-from learning.engines.interface import EngineError, Reply, Request, refuse_as_too_long
+from learning.engines.interface import EngineError, Reply, Request, fill_greedy, refuse_as_too_long
 from learning.engines.responses import ChatResponse, read_refusal
 from learning.types import Completion, Model
 
@@ -69,7 +70,6 @@ class ServerEngine:
         self._headers = {"Content-Type": "application/json"}
         if model.api_key:
             self._headers["Authorization"] = f"Bearer {model.api_key.strip()}"
-        self._tls = httpx.create_ssl_context()
         self._most_choices = self._slots
         self._answered = False
         self._free, self._door = asyncio.Semaphore(self._slots), asyncio.Lock()
@@ -114,7 +114,7 @@ class ServerEngine:
         prompt_tokens = calls = 0
         limit: int | None = request.sampling.max_tokens
         while missing := request.n - len(completions):
-            # Greedy samples are all the same, and vLLM refuses to draw several.
+            # vLLM refuses to draw several greedy samples.
             n = min(missing, self._most_choices) if request.sampling.temperature else 1
             body = {
                 "model": served_name(self._model),
@@ -134,7 +134,7 @@ class ServerEngine:
                 return refuse_as_too_long(request)
             else:
                 new = answer.completions(request.sampling.max_tokens)[:n]
-                completions += new if request.sampling.temperature else [*new, *_copies(new[0], missing - 1)]
+                completions += new if request.sampling.temperature else fill_greedy(new, missing)
                 prompt_tokens += answer.prompt_tokens
                 calls += 1
         return Reply(request, completions, prompt_tokens)
@@ -222,7 +222,7 @@ class ServerEngine:
             replica.adapter_loads += 1
 
     async def _post(self, replica: _Replica, route: str, body: dict[str, Any]) -> httpx.Response:
-        client = replica.idle.pop() if replica.idle else httpx.AsyncClient(verify=self._tls, timeout=TIMEOUT)
+        client = replica.idle.pop() if replica.idle else httpx.AsyncClient(verify=_tls(), timeout=TIMEOUT)
         try:
             url = f"{replica.url}/{route}"
             response = await client.post(url, content=msgspec.json.encode(body), headers=self._headers)
@@ -239,8 +239,10 @@ class ServerEngine:
         return EngineError(f"The endpoint {replica.url} {' '.join(problem.split())[:600]}{hint}")
 
 
-def _copies(completion: Completion, count: int) -> list[Completion]:
-    return [msgspec.structs.replace(completion, tokens=0)] * count
+@cache
+def _tls() -> Any:
+    """Reading the certificates takes longer than a short request."""
+    return httpx.create_ssl_context()
 
 
 def _raise_if_passing(response: httpx.Response) -> None:

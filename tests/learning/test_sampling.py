@@ -3,9 +3,9 @@ from itertools import count, islice
 
 import pytest
 
-from learning.engines import CapReached, Meter, complete
-from learning.sampling import Subject, Trial, fixed_rule, predict, run_trials, verify_all
-from learning.selection import Score, choose_cases, consistency, select_cases
+from learning.engines import Halted, Meter, complete
+from learning.sampling import Subject, Trial, fixed_rule, keep_in_memory, predict, run_trials, verify_all
+from learning.selection import Score, SelectionSettings, choose_cases, consistency, select_cases
 from learning.types import Completion, MisstepError, Model, Sampling, Solution, Verifier
 from tests.scripted import ScriptedEngine, boxed
 
@@ -54,7 +54,7 @@ def test_an_endless_pool_is_read_only_as_there_is_room():
 def test_verdicts_paid_for_earlier_are_topped_up_and_not_drawn_again():
     engine = ScriptedEngine(unsure_of_every_tenth)
     subject = Subject(0, pool(1)[0], [5, 5, 5])
-    list(run_trials(engine, VERIFIER, [Trial([subject], fixed_rule(5))]))
+    list(run_trials(engine, VERIFIER, [Trial([subject], fixed_rule(5))], keep_in_memory))
     assert [verification.sample for verification in subject.drawn] == [3, 4]
     assert len(subject.verdicts) == 5
 
@@ -63,7 +63,7 @@ def test_the_cap_is_never_passed_and_all_that_was_paid_for_is_delivered():
     meter = Meter(ScriptedEngine(lambda prompt, seed: "one two three"), cap=100)
     prompts = ((i, [{"role": "user", "content": str(i)}]) for i in range(99))
     delivered = []
-    with pytest.raises(CapReached, match="cap of 100"):
+    with pytest.raises(Halted, match="token cap"):
         delivered.extend(complete(meter, prompts, Sampling(max_tokens=10), n=2))
     assert 80 < meter.usage.output_tokens == 3 * meter.engine.samples == 6 * len(delivered) <= 100
 
@@ -79,7 +79,7 @@ def test_consistency_counts_parsed_votes_and_needs_half_of_them(verdicts, expect
 @pytest.mark.parametrize("exhaustive", [False, True])
 def test_four_fifths_are_uncertain_and_the_rest_confident(exhaustive):
     engine = ScriptedEngine(unsure_of_every_tenth)
-    picks = select_cases(engine, VERIFIER, pool(1000), 50, exhaustive=exhaustive).picks
+    picks = select_cases(engine, VERIFIER, pool(1000), 50, SelectionSettings(exhaustive=exhaustive)).picks
     assert len({pick.key for pick in picks}) == 50
     assert [pick.key % 10 for pick in picks if pick.reason == "uncertain"] == [0] * 40
     assert [pick.consistency >= 0.5 for pick in picks if pick.reason == "confident"] == [True] * 10
@@ -107,8 +107,14 @@ def test_a_verifier_that_never_parses_is_stopped_early_with_the_cause(size, outp
     assert len(engine.requests) - len(engine.waiting) < 600
 
 
-def choose(values, budget, **options):
-    return choose_cases([Score(i, 16, value) for i, value in enumerate(values)], budget, None, **options)
+def choose(values, budget, seed=0, **options):
+    return choose_cases(
+        [Score(i, 16, value) for i, value in enumerate(values)],
+        budget,
+        None,
+        SelectionSettings(**options),
+        seed,
+    )
 
 
 def test_the_threshold_in_effect_is_recorded_when_too_few_fall_under_it():

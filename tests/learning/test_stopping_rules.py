@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from learning.auditing import audit_rule, estimate_error_rate, judge
 from learning.sampling import plurality, plurality_rule
 from learning.voting import Ballot, Election, best_of_n, honesty, majority, weighted_vote
 
@@ -81,3 +82,24 @@ def test_a_vote_abstains_only_under_the_threshold(passes, answer):
 def test_a_majority_abstains_on_a_low_share_and_honesty_counts_that_as_nothing():
     assert majority([Ballot(answer) for answer in "abc"], abstain_below=0.5) is None
     assert honesty(right=6, wrong=1, total=10) == 0.5
+
+
+@thorough
+@given(st.lists(st.sampled_from([-1, 0, 0, 1, None]), min_size=1, max_size=12))
+def test_an_audit_flags_what_the_full_count_flags(full):
+    (seen,) = follow(audit_rule(len(full)), [full])
+    assert judge(seen, len(full)) == judge(full, len(full))
+
+
+@pytest.mark.parametrize(
+    ("full", "drawn", "status"),
+    [([-1] * 8, 3, "passed"), ([-1, -1] + [2] * 6, 8, "flagged"), ([2] * 5 + [-1] * 3, 8, "passed")],
+)
+def test_an_audit_stops_at_the_third_pass_or_the_sixth_error(full, drawn, status):
+    (seen,) = follow(audit_rule(), [full])
+    assert (len(seen), judge(seen)) == (drawn, status)
+
+
+def test_the_error_rate_is_the_papers_and_certain_once_all_are_checked():
+    assert estimate_error_rate(674_000, 53_700, 50, 44).value == pytest.approx(7.0, abs=0.05)
+    assert estimate_error_rate(100, 10, 10, 9).interval == (9, 9)

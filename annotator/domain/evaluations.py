@@ -1,0 +1,137 @@
+"""Measuring a verifier on a split's labels."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from annotator.domain import jobs
+from annotator.domain.engines import open_verifier
+from annotator.domain.errors import Refused
+from annotator.domain.runs import Run
+from annotator.domain.verifications import vary_reference
+from annotator.models.jobs import Job
+from annotator.models.labeling import Label
+from annotator.models.people import Project
+from annotator.models.verifications import Evaluation
+from annotator.models.verifiers import Verifier
+from learning import evaluation
+from learning.metrics import Judged
+from learning.prompts import check_template
+from learning.records import Record
+
+REFERENCES = {"": [None], "without": [False], "with": [True], "both": [False, True]}
+"""Whether each pass shows the reference. The first leaves it as the verifier was registered."""
+
+
+def start_evaluation(
+    verifier: Verifier,
+    by: User | None,
+    *,
+    split: str = "bench",
+    reference: str = "",
+    samples: int = evaluation.SAMPLES,
+    exhaustive: bool = False,
+    **limits: Any,
+) -> Job:
+    """`limits` are the job's `token_cap` and `pilot`."""
+    if verifier.kind != Verifier.Kind.OPV:
+        raise Refused(f"{verifier} names no step, so first-error labels cannot measure it.", field="verifier")
+    if not _list_labels(verifier.project, split).exists():
+        raise Refused(
+            f"The {split} split has no labels yet. Import some, or run a round on it.", field="split"
+        )
+    check_template(verifier.prompt, with_reference=True in REFERENCES[reference])
+    params = {"split": split, "reference": reference, "samples": samples, "exhaustive": exhaustive}
+    return jobs.enqueue(
+        perform_evaluation,
+        verifier.project,
+        kind="evaluate",
+        queue=verifier.model.queue,
+        by=by,
+        verifier_id=verifier.pk,
+        **params,
+        **limits,
+    )
+
+
+def perform_evaluation(
+    run: Run, verifier_id: int, split: str, reference: str, **options: Any
+) -> dict[str, Any]:
+    verifier = Verifier.objects.select_related("model").get(pk=verifier_id)
+    passes = REFERENCES[reference]
+    for i, shown in enumerate(passes):
+        evaluate_verifier(run.part(i / len(passes), (i + 1) / len(passes)), verifier, split, shown, **options)
+    reports = list(run.job.evaluations.order_by("with_reference").values_list("report", flat=True))
+    if not reports:
+        raise Refused(f"The {split} split has no labels left.")
+    both = {"with_reference": reports[1]} if len(reports) > 1 else {}
+    return {"verifier": verifier.name, "split": split, **reports[0], **both}
+
+
+def evaluate_verifier(
+    run: Run,
+    verifier: Verifier,
+    split: str,
+    with_reference: bool | None = None,
+    samples: int = evaluation.SAMPLES,
+    exhaustive: bool = False,
+) -> list[Judged]:
+    """Store the verifier's scores on the split's current labels, and return its rows in a fixed order."""
+    labelled = _load_labelled(run.project, split)
+    if not labelled:
+        return []
+    spec, stage = vary_reference(verifier, with_reference), f"Evaluating {verifier} on {split}"
+    with open_verifier(run, verifier, samples * len(labelled)) as engine:
+        result = evaluation.evaluate(
+            engine,
+            spec,
+            list(labelled.values()),
+            samples=samples,
+            exhaustive=exhaustive,
+            progress=lambda done, total: run.progress(done / total, stage),
+        )
+    with run.writing():
+        run.job.evaluations.update_or_create(
+            verifier=verifier,
+            split=split,
+            with_reference=spec.with_reference,
+            defaults={
+                "report": result.summarize(),
+                "solution_ids": list(labelled),
+                "labels": [row.label for row in result.rows],
+                "predictions": [row.prediction for row in result.rows],
+            },
+        )
+    return result.rows
+
+
+def list_evaluations(project: Project) -> QuerySet[Evaluation]:
+    """Newest first, without the rows behind each report."""
+    evaluations = Evaluation.objects.filter(verifier__project=project).select_related("verifier")
+    return evaluations.defer("solution_ids", "labels", "predictions").order_by("-pk")
+
+
+def _list_labels(project: Project, split: str) -> QuerySet[Label]:
+    return project.labels.filter(current=True, solution__problem__split=split, solution__retired=False)
+
+
+def _load_labelled(project: Project, split: str) -> dict[int, Record]:
+    problem = [
+        f"solution__problem__{name}"
+        for name in ("statement", "reference_answer", "reference_solution", "subset")
+    ]
+    rows = _list_labels(project, split).order_by("solution_id")
+    return {
+        pk: Record(
+            problem=text,
+            steps=tuple(steps),
+            label=label,
+            reference_answer=answer,
+            reference_solution=working,
+            subset=subset,
+        )
+        for pk, label, steps, text, answer, working, subset in rows.values_list(
+            "solution_id", "first_error", "solution__steps", *problem
+        )
+    }

@@ -1,0 +1,63 @@
+"""Stored verifications: by verifier, a hash of the rendered prompt and settings, and sample number."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
+from uuid import UUID
+
+from annotator.models.verifications import VerificationBatch
+from annotator.models.verifiers import Verifier
+from learning import types
+from learning.engines.storing import Stored, load_samples, storage_key
+from learning.prompts import render_prompt
+from learning.verdicts import read_verification
+
+
+class VerificationStore:
+    def __init__(
+        self, verifier: Verifier, writing: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        self._verifier, self._writing = verifier, writing
+
+    def load(self, keys: Collection[bytes]) -> Iterable[Stored]:
+        rows = VerificationBatch.objects.filter(
+            verifier=self._verifier, key__in=[UUID(bytes=key) for key in keys]
+        ).order_by("pk")
+        for key, first, *columns in rows.values_list("key", "first", "texts", "finishes", "tokens"):
+            yield Stored(key.bytes, first, list(map(types.Completion, *columns)))
+
+    def save(self, batches: list[Stored]) -> None:
+        with self._writing():
+            VerificationBatch.objects.bulk_create(
+                VerificationBatch(
+                    verifier_id=self._verifier.pk,
+                    key=UUID(bytes=key),
+                    first=first,
+                    texts=[completion.text for completion in completions],
+                    finishes=[completion.finish for completion in completions],
+                    tokens=[completion.tokens for completion in completions],
+                )
+                for key, first, completions in batches
+            )
+
+
+def list_verifications(
+    verifier: Verifier, solution: types.Solution, with_reference: bool | None = None
+) -> list[types.Verification]:
+    """What the verifier has said so far about this solution. No expert may be shown it."""
+    spec = vary_reference(verifier, with_reference)
+    key = storage_key(render_prompt(spec, solution), spec.sampling)
+    samples = load_samples(VerificationStore(verifier), [key])[key]
+    return [read_verification(samples[i], i, len(solution.steps), spec.kind) for i in sorted(samples)]
+
+
+def vary_reference(verifier: Verifier, with_reference: bool | None) -> types.Verifier:
+    """The verifier, shown the reference or not. None leaves it as it was registered."""
+    spec = verifier.spec()
+    shown = spec.with_reference if with_reference is None else with_reference
+    return types.Verifier(spec.model, spec.kind, spec.prompt, spec.sampling, shown)
+
+
+def prune_verifications(before: datetime) -> int:
+    """Delete old outputs. Pool scores, evaluations and findings stay; a later need samples afresh."""
+    return VerificationBatch.objects.filter(created_at__lt=before).delete()[0]
