@@ -21,7 +21,7 @@ document.addEventListener("click", async ({ target }) => {
 
 htmx.onLoad((root) => {
   for (const log of root.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
-  for (const box of root.querySelectorAll(".log, .table")) {
+  for (const box of root.querySelectorAll(".log, .scroll, .table")) {
     if (box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth) box.tabIndex = 0;
   }
 });

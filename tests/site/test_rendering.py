@@ -151,8 +151,8 @@ def test_hostile_text_takes_linear_time():
     # Each text takes a fraction of a second. In quadratic time, any one of them would take many minutes.
     program = r"""
 from annotator.rendering import render_prose
-for unit in ["$1 ", "$$a$", r"\( ", r"\[ ", "[asy", r"\begin{array}", r"\boxed{", "**a ", " *abc", "`a ", "- ",
-             "|", "# ", " ", "\n ", "a", "1", "\t", "\\"]:
+for unit in ["$1 ", "$$a$", r"\( ", r"\[ ", "[asy", r"\begin{array}", r"\boxed{", "**a ", " *abc", "`a ",
+             "- ", "|", "# ", " ", "\n ", "a", "1", "\t", "\\"]:
     render_prose("- $ " + unit * (200_000 // len(unit)) + " $")
 """
     limit = "import resource; resource.setrlimit(resource.RLIMIT_CPU, (60, 60))"

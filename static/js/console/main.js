@@ -1,0 +1,19 @@
+// Loads the chart library and the live updater only where a page needs them.
+import { reportTrouble } from "./trouble.js";
+
+function loadWhatIsNeeded() {
+  if (document.querySelector("drawn-chart")) import("./charts.js");
+  if (document.querySelector("[data-live]")) import("./live.js").then((live) => live.watchAll());
+}
+
+loadWhatIsNeeded();
+document.addEventListener("htmx:afterSwap", loadWhatIsNeeded);
+
+// The workbench words its own troubles.
+if (document.querySelector(".shell")) {
+  document.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful, failed } }) => {
+    if (successful) reportTrouble("");
+    else if (failed) reportTrouble(`That did not work: the server answered ${xhr.status}.`);
+  });
+  document.addEventListener("htmx:sendError", () => reportTrouble("The server is out of reach."));
+}

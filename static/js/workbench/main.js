@@ -1,0 +1,105 @@
+// Opens each case as it arrives, and lets the next one in only when the server has confirmed the last.
+
+import { Answer } from "./answer.js";
+import { Draft } from "./draft.js";
+import { handleKey } from "./keys.js";
+import { showPanels } from "./panels.js";
+import { Presence } from "./presence.js";
+import { trouble } from "./trouble.js";
+
+const RETRY_MS = 3000;
+const workbench = document.querySelector("#workbench");
+let answer, draft, presence, retry, listeners;
+
+htmx.config.timeout = 20000;
+
+function openCase() {
+  listeners = new AbortController();
+  answer = draft = presence = null;
+  // A reload, or a sign-in, then comes back to this case.
+  history.replaceState(null, "", workbench.querySelector("main").dataset.url);
+  const form = workbench.querySelector("#answer");
+  if (!form) return;
+  htmx.process(workbench);
+  answer = new Answer(form);
+  if (form.dataset.draftUrl) {
+    draft = new Draft(answer, listeners.signal);
+    presence = new Presence(draft, listeners.signal);
+  }
+  showPanels();
+  if (answer.isError && draft) answer.steps[answer.cursor].scrollIntoView({ block: "nearest" });
+  workbench.querySelector("#case").dataset.ready = "";
+}
+
+function tryAgain(form) {
+  trouble.unconfirmed();
+  clearTimeout(retry);
+  retry = setTimeout(() => form.requestSubmit(), RETRY_MS);
+}
+
+function handleReply({ detail }) {
+  const { xhr, target, requestConfig } = detail;
+  const signedOut = xhr.status === 403 || !xhr.responseURL.endsWith(requestConfig.path);
+  detail.shouldSwap = xhr.status === 200 && !signedOut;
+  detail.isError = false;
+  if (signedOut) trouble.signedOut();
+  if (target !== workbench) return;
+
+  workbench.querySelector("dialog[open]")?.close();
+  if (detail.shouldSwap) {
+    listeners.abort();
+    draft.discard();
+  } else if (xhr.status === 422) trouble.refused(xhr.responseText);
+  else if (xhr.status === 409) trouble.lost(xhr.responseText);
+  else if (xhr.status >= 500) tryAgain(requestConfig.elt);
+  else if (!signedOut) trouble.lost("This case is no longer open to you.");
+}
+
+// Captured, so that it runs before htmx reads the form.
+workbench.addEventListener("submit", (event) => {
+  clearTimeout(retry);
+  presence?.tick();
+  const fault = event.target === answer.form && answer.fault();
+  if (!fault) return;
+  event.preventDefault();
+  event.stopPropagation();
+  trouble.refused(fault);
+  if (answer.isError) answer.edit();
+}, { capture: true });
+
+workbench.addEventListener("input", () => {
+  clearTimeout(retry);
+  trouble.edited();
+});
+
+workbench.addEventListener("htmx:beforeSwap", handleReply);
+for (const failure of ["htmx:sendError", "htmx:timeout"]) {
+  workbench.addEventListener(failure, ({ detail }) => {
+    if (detail.target !== workbench) return trouble.offline();
+    workbench.querySelector("dialog[open]")?.close();
+    tryAgain(detail.elt);
+  });
+}
+
+workbench.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target !== workbench) return;
+  scrollTo(0, 0);
+  openCase();
+  document.querySelector("#announcer").textContent = answer ? `A case with ${answer.steps.length} steps.` : "No case is waiting.";
+});
+
+document.addEventListener("click", ({ target }) => {
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  target.closest("[data-closes]")?.closest("dialog").close();
+  // After a click, Enter must submit the answer and not press the same button again.
+  if (!opener && target.closest("#workbench button.quiet")?.matches(":not(:focus-visible)")) document.activeElement.blur();
+});
+
+document.addEventListener("keydown", (event) => {
+  // While an answer is on its way, a key would change a case that is about to go.
+  if (workbench.querySelector("form.htmx-request") && !event.ctrlKey && !event.metaKey) event.preventDefault();
+  else handleKey(event, answer);
+});
+
+openCase();
