@@ -1,6 +1,7 @@
 """The `misstep` command. It loads Django, and starts the database, only for the commands that need them."""
 
 import ast
+import errno
 import importlib
 import os
 import signal
@@ -8,11 +9,14 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+from annotator.local import disk
 from annotator.local.home import data_folder
 from learning.types import MisstepError
 
 COMMANDS = Path(__file__).parent / "management" / "commands"
 FILE_COMMANDS = {"evaluate", "audit", "vote", "simulate"}
+DEPLOYMENT = ["DATABASE_URL", "CELERY_BROKER_URL"]
+DEPLOYMENT += [f"MISSTEP_{name}" for name in ("URL", "SECRET_KEY", "FILES", "EMAIL_URL")]
 
 
 def main() -> None:
@@ -24,10 +28,15 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _run(name, ["misstep", name, *arguments])
-    except MisstepError as error:
-        sys.exit(f"misstep {name}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        if disk.is_full_disk(error):
+            print(f"misstep {name}: {disk.FULL}", file=sys.stderr)
+            sys.exit(errno.ENOSPC)
+        if isinstance(error, MisstepError | PermissionError):
+            sys.exit(f"misstep {name}: {error}")
+        raise
 
 
 def _run(name: str, argv: list[str]) -> None:
@@ -52,7 +61,7 @@ def _run(name: str, argv: list[str]) -> None:
 def _enter_demo_folder() -> None:
     """The demo's accounts and synthetic data never touch a real database."""
     os.environ["MISSTEP_HOME"] = str(data_folder() / "demo")
-    for variable in ("DATABASE_URL", "CELERY_BROKER_URL", "MISSTEP_URL", "MISSTEP_SECRET_KEY"):
+    for variable in DEPLOYMENT:
         os.environ.pop(variable, None)
 
 

@@ -1,5 +1,6 @@
 """What a worker does: it claims a job, runs it as a child program, and keeps its heart beating."""
 
+import errno
 import logging
 import os
 import queue
@@ -7,6 +8,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -16,6 +18,7 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from annotator.domain import jobs, rounds
 from annotator.local import lifeline
+from annotator.logs import facts, redact
 from annotator.models.jobs import Job
 
 BEAT_SECONDS = 0.5
@@ -27,27 +30,75 @@ stopping = threading.Event()
 def work_on(job_id: int) -> None:
     with _outlasting_the_database():
         if not stopping.is_set() and (job := jobs.claim(job_id, NAME)):
-            _supervise(job)
+            _Attempt(job).supervise()
     connection.close()
 
 
-def _supervise(job: Job) -> None:
-    output: queue.SimpleQueue[str] = queue.SimpleQueue()
-    command = ("perform", str(job.pk), str(job.attempt))
-    with lifeline.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
-        reader = threading.Thread(target=_read_lines, args=(child.stdout, output), daemon=True)
-        reader.start()
-        try:
-            while not _has_ended(child) and not stopping.is_set() and jobs.beat(job):
-                jobs.append_log(job, _drain(output))
-        finally:
-            lifeline.kill(child)
-            reader.join(timeout=5)
-    jobs.append_log(job, _drain(output))
-    if stopping.is_set():
-        jobs.abandon(job, "its worker was shut down.", blameless=True)
-    else:
-        jobs.abandon(job, _describe_exit(child.returncode))
+class _Attempt:
+    """It sits out a restart of the database, so that hours of training are not thrown away for it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.output: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self.unlogged: list[str] = []
+        self.lost_database = False
+
+    def supervise(self) -> None:
+        job, start = self.job, time.monotonic()
+        known = {"job": job.pk, "kind": job.kind, "project": job.project.slug, "attempt": job.attempt}
+        logger.info("job started", extra=facts(**known))
+        status = self._run_child()
+        self._hand_back(status)
+        logger.info(
+            "job ended", extra=facts(**known, exit=status, seconds=round(time.monotonic() - start, 1))
+        )
+
+    def _run_child(self) -> int:
+        command = ("perform", str(self.job.pk), str(self.job.attempt))
+        with lifeline.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+            reader = threading.Thread(target=self._read_lines, args=[child.stdout], daemon=True)
+            reader.start()
+            try:
+                while not _has_ended(child) and not stopping.is_set() and self._may_go_on():
+                    pass
+            finally:
+                lifeline.kill(child)
+                reader.join(timeout=5)
+        return child.returncode
+
+    def _may_go_on(self) -> bool:
+        with _outlasting_the_database():
+            self._write_log()
+            return jobs.beat(self.job)
+        self.lost_database = True
+        return True
+
+    def _hand_back(self, status: int) -> None:
+        """This does nothing to a job that its program has ended properly."""
+        while True:
+            with _outlasting_the_database():
+                self._write_log()
+                if stopping.is_set():
+                    jobs.abandon(self.job, "its worker was shut down.", blameless=True)
+                elif self.lost_database and status != errno.ENOSPC:
+                    jobs.abandon(self.job, "the database was out of reach.", blameless=True)
+                else:
+                    jobs.abandon(self.job, _describe_exit(status))
+                return
+            self.lost_database = True
+            if stopping.wait(BEAT_SECONDS):
+                return
+
+    def _read_lines(self, stream: IO[bytes]) -> None:
+        for raw in stream:
+            # A progress bar redraws itself after a carriage return. Its last state is enough.
+            if line := raw.decode(errors="replace").rstrip().rpartition("\r")[2]:
+                self.output.put(redact(line[: jobs.MAX_LINE_LENGTH]))
+
+    def _write_log(self) -> None:
+        self.unlogged += [self.output.get() for _ in range(self.output.qsize())]
+        jobs.append_log(self.job, self.unlogged)
+        self.unlogged.clear()
 
 
 def _has_ended(child: subprocess.Popen[bytes]) -> bool:
@@ -56,35 +107,33 @@ def _has_ended(child: subprocess.Popen[bytes]) -> bool:
     return child.returncode is not None
 
 
-def _read_lines(stream: IO[bytes], output: queue.SimpleQueue[str]) -> None:
-    for raw in stream:
-        # A progress bar redraws itself after a carriage return. Its last state is enough.
-        if line := raw.decode(errors="replace").rstrip().rpartition("\r")[2]:
-            output.put(line)
-
-
-def _drain(output: queue.SimpleQueue[str]) -> list[str]:
-    return [output.get() for _ in range(output.qsize())]
-
-
 def _describe_exit(status: int) -> str:
     if status == -signal.SIGKILL:
         return "its program was killed, perhaps for lack of memory."
+    if status == errno.ENOSPC:
+        return "the disk is full. Free some space, then resume the job."
     return f"its program ended with status {status}. The log has the details."
 
 
 def keep_sweeping(queues: list[str]) -> None:
+    # After an outage every heart looks stopped, so jobs get one turn to beat before any is taken back.
+    was_connected = True
     while not stopping.is_set():
-        with _outlasting_the_database():
-            jobs.report_worker(NAME, queues)
-            jobs.sweep()
-            rounds.sweep()
+        may_sweep, was_connected = was_connected, False
+        try:
+            with _outlasting_the_database():
+                jobs.report_worker(NAME, queues)
+                was_connected = True
+                if may_sweep:
+                    jobs.sweep()
+                    rounds.sweep()
+        except Exception:
+            logger.exception("A sweep failed, and will be tried again.")
         stopping.wait(settings.JOB_SILENCE_SECONDS / 6)
 
 
 @contextmanager
 def _outlasting_the_database() -> Iterator[None]:
-    """A job cut off from the database falls silent, and a sweep takes it back once the database returns."""
     try:
         yield
     except (DatabaseError, InterfaceError) as error:

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from annotator.domain.access import Access, access_project
 from annotator.domain.errors import as_refusal
+from annotator.local.disk import DiskFull
 from annotator.models.people import Project, Role
 from learning.types import MisstepError
 
@@ -49,6 +50,8 @@ class ProjectView(View):
 
 
 def explain_refusal(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, DiskFull):
+        return Response({"detail": str(error)}, status=507)
     if not isinstance(error, MisstepError):
         return views.exception_handler(error, context)
     refusal = as_refusal(error)

@@ -6,8 +6,9 @@ import secrets
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
-from annotator.domain.errors import NotFound, Refused
+from annotator.domain.errors import Conflict, NotFound, Refused
 from annotator.models.people import Token
 
 
@@ -24,8 +25,7 @@ def ensure_user(username: str, *, site_admin: bool = False) -> User:
         raise Refused(" ".join(error.messages), field="username") from error
     user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
     if site_admin:
-        user.is_superuser = True
-        user.save(update_fields=["is_superuser"])
+        change_user(user, is_superuser=True)
     return user
 
 
@@ -34,6 +34,18 @@ def find_user(username: str) -> User:
     if user is None:
         raise Refused(f"There is no user “{username}”. Invite them by link instead.", field="username")
     return user
+
+
+@transaction.atomic
+def change_user(user: User, *, by: User | None = None, **flags: bool) -> None:
+    """Set `is_active` or `is_superuser`. A deactivated user's sessions stop working, and their tokens go."""
+    if by == user and not all(flags.values()):
+        raise Conflict("You cannot lock yourself out. Ask another site admin.")
+    for name, value in flags.items():
+        setattr(user, name, value)
+    user.save(update_fields=list(flags))
+    if not user.is_active:
+        user.tokens.all().delete()
 
 
 def create_token(user: User, name: str = "", scope: str = Token.Scope.FULL) -> tuple[Token, str]:

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def data_folder() -> Path:
@@ -14,10 +15,14 @@ def data_folder() -> Path:
     return Path(os.environ.get("MISSTEP_HOME") or default).expanduser().resolve()
 
 
+def open_lock(path: Path) -> IO[str]:
+    return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """The system frees the lock when its holder dies, so a kill leaves nothing stuck."""
-    with path.open("a") as file:
+    with open_lock(path) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
@@ -25,7 +30,6 @@ def locked(path: Path) -> Iterator[None]:
 def secret_key(home: Path) -> str:
     path = home / "secret_key"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.touch(mode=0o600)
     # Two first commands at once must not each make a key of their own.
     with locked(path):
         if not path.read_text():

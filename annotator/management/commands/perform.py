@@ -1,5 +1,6 @@
 """Perform one attempt at a job. Workers start this themselves."""
 
+import os
 import signal
 from typing import Any
 
@@ -18,4 +19,6 @@ class Command(MisstepCommand):
 
     def handle(self, *, job: int, attempt: int, **_: Any) -> None:
         lifeline.end_with_parent(signal.SIGKILL)
+        # Checkpoints and training sets are for no other user's eyes.
+        os.umask(0o077)
         perform(Job.objects.select_related("project").get(pk=job, attempt=attempt))

@@ -13,7 +13,7 @@ from annotator.management.base import MisstepCommand
 
 class Command(MisstepCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--port", type=int, default=settings.PORT)
 
     def handle(self, *, port: int, **_: Any) -> None:
         with serving(port) as services:

@@ -4,6 +4,7 @@ import os
 import signal
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import connections
 from django.urls import get_resolver
@@ -32,9 +33,9 @@ class Server(BaseApplication):
 
 class Command(MisstepCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1")
-        parser.add_argument("--port", type=int, default=8000)
-        parser.add_argument("--processes", type=int, default=2)
+        parser.add_argument("--host", default=os.environ.get("MISSTEP_HOST", "127.0.0.1"))
+        parser.add_argument("--port", type=int, default=settings.PORT)
+        parser.add_argument("--processes", type=int, default=os.environ.get("MISSTEP_WEB_PROCESSES", "2"))
 
     def handle(self, *, host: str, port: int, processes: int, **_: Any) -> None:
         lifeline.end_with_parent(signal.SIGTERM)
@@ -49,6 +50,8 @@ class Command(MisstepCommand):
                 preload_app=True,
                 graceful_timeout=5,
                 loglevel="warning",
+                # A proxy keeps its connections for longer than gunicorn's two seconds.
+                keepalive=75,
                 control_socket_disable=True,
             ).run()
         except SystemExit as ending:
