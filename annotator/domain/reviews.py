@@ -47,6 +47,10 @@ def find_case(project: Project, case_id: int) -> Case:
     raise NotFound(f"{project} has no case {case_id}.")
 
 
+def is_stuck(case: Case) -> bool:
+    return case.state == State.OPEN and stuck_cases(case.project).filter(pk=case.pk).exists()
+
+
 def has_labelled(user: User, solution: Solution) -> bool:
     return _answers_by(user, solution).exists()
 
@@ -143,7 +147,7 @@ def refer_case(user: User, case: Case, seconds: float = 0) -> None:
     """Send an open case to review with the answers that it has, when no expert is left to finish it."""
     with transaction.atomic():
         case = lock_case(case.pk)
-        if not stuck_cases(case.project).filter(pk=case.pk).exists():
+        if not is_stuck(case):
             raise Conflict("Experts can still finish this case, so it stays with them.")
         settle_early(case, State.FLAGGED, note="No expert was left to finish it.")
         _log(user, case.project, "adjudication", seconds)
