@@ -19,7 +19,7 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt package-lock.json
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,s3,dev]'
 	touch $@
 
 # Installs a system package where that needs no password, and otherwise names the line that does.

@@ -1,5 +1,6 @@
 import importlib
 import pkgutil
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +11,13 @@ from annotator import api, views
 
 def _routes(package: ModuleType) -> list[Any]:
     names = (f"{package.__name__}.{module.name}" for module in pkgutil.iter_modules(package.__path__))
-    return [route for name in names for route in getattr(importlib.import_module(name), "urlpatterns", [])]
+    routes = []
+    for name in names:
+        try:
+            routes += getattr(importlib.import_module(name), "urlpatterns", [])
+        except ImportError as error:
+            print(f"SKIPPED {name}: {error}", file=sys.stderr)
+    return routes
 
 
 urlpatterns = [*_routes(views), path("api/v1/", include((_routes(api), "api")))]

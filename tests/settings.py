@@ -4,7 +4,14 @@ import os
 import tempfile
 from pathlib import Path
 
-for variable in ("DATABASE_URL", "CELERY_BROKER_URL", "MISSTEP_URL"):
+for variable in (
+    "DATABASE_URL",
+    "CELERY_BROKER_URL",
+    "MISSTEP_URL",
+    "MISSTEP_FILES",
+    "MISSTEP_EMAIL_URL",
+    "MISSTEP_SECRET_KEY",
+):
     os.environ.pop(variable, None)
 _home = tempfile.TemporaryDirectory(prefix="misstep tests ")
 os.environ.update(

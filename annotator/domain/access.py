@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
+from annotator.domain.audit_log import note_project
 from annotator.domain.errors import Forbidden, NotFound
 from annotator.models.jobs import Job
 from annotator.models.people import Member, Project, Role
@@ -41,6 +42,7 @@ def access_project(user: User, slug: str, role: Role) -> Access:
     )
     if member:
         member.user = user
+        note_project(member.project)
     if user.is_superuser:
         return Access(user, member.project if member else find_project(slug), Role.ADMIN, member)
     if member is None:
@@ -74,4 +76,4 @@ def find_project(slug: str) -> Project:
     project = Project.objects.filter(slug=slug).first()
     if project is None:
         raise NotFound(f"There is no project “{slug}”.")
-    return project
+    return note_project(project)

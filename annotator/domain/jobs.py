@@ -99,10 +99,19 @@ def abandon(job: Job, cause: str, *, blameless: bool = False) -> None:
     fruitless = max(row.fruitless_attempts - blameless, 0)
     if fruitless >= MAX_FRUITLESS_ATTEMPTS:
         error = f"{fruitless} attempts in a row made no progress. The last one stopped: {cause}"
-        held(job).update(state=State.FAILED, error=error, finished_at=Now())
+        fail(job, error)
     else:
         held(job).update(state=State.QUEUED, fruitless_attempts=fruitless, heartbeat=Now())
         transaction.on_commit(partial(wake, job))
+
+
+@transaction.atomic
+def fail(job: Job, error: str, result: dict[str, Any] | None = None) -> None:
+    # Imported late, since a webhook is itself delivered by a job.
+    from annotator.domain.webhooks import announce_failure
+
+    if held(job).update(state=State.FAILED, error=error, result=result, finished_at=Now()):
+        announce_failure(job, error)
 
 
 def sweep() -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from annotator.domain import cases, jobs
+from annotator.domain import cases, jobs, webhooks
 from annotator.domain.errors import Conflict, NotFound
 from annotator.domain.people import lock_project
 from annotator.models.corpus import Split
@@ -79,6 +79,7 @@ def enter(round: Round, state: Round.State, **findings: Any) -> None:
     elif state in STAGES and state != State.TRAINING:
         _start_job(round)
     round.save()
+    webhooks.announce_round(round)
     _start_next_training(round.project)
     if state == State.DONE:
         _chain(round)

@@ -112,8 +112,7 @@ def perform(job: Job) -> None:
     except Paused as pause:
         jobs.held(job).update(state=Job.State.PAUSED, error=str(pause))
     except MisstepError as error:
-        result = getattr(error, "result", None)
-        jobs.held(job).update(state=Job.State.FAILED, error=str(error), result=result, finished_at=Now())
+        jobs.fail(job, str(error), getattr(error, "result", None))
     else:
         with suppress(Superseded):
             run.succeed(result or {})

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from django.apps import apps
 from django.core.management.base import BaseCommand, CommandParser
 
 
@@ -21,6 +22,17 @@ class MisstepCommand(BaseCommand):
             "--force-color",
         )
     }
+
+    audited = True
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        if not (self.audited and apps.ready):
+            return super().execute(*args, **options)
+        # Imported late, since the commands on files run without Django.
+        from annotator.domain.audit_log import recording_command
+
+        with recording_command(self.__module__.rpartition(".")[2], options):
+            return super().execute(*args, **options)
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         self.help = sys.modules[self.__module__].__doc__ or ""

@@ -1,0 +1,100 @@
+"""Launching a round. All that can be checked is checked now, before any expert or GPU works."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotator.domain import cases, jobs, rounds
+from annotator.domain.errors import Refused
+from annotator.domain.people import lock_project
+from annotator.domain.quotas import parse_quotas
+from annotator.domain.round_settings import RoundSettings, read_settings
+from annotator.domain.staffing import staffing_warning
+from annotator.domain.summaries import raw_traces
+from annotator.domain.verifiers import find_model
+from annotator.models.corpus import Solution, Split
+from annotator.models.people import Project
+from annotator.models.rounds import Round
+
+MAX_BUDGET = 1_000_000
+Strategy = Round.Strategy
+
+
+@transaction.atomic
+def launch_round(
+    project: Project,
+    budget: int,
+    *,
+    strategy: str | None = None,
+    purpose: str = Split.TRAIN,
+    train: bool | None = None,
+    settings: dict[str, Any] | None = None,
+    by: User | None = None,
+) -> Round:
+    """What is left out follows from the purpose, and from the project's own round settings."""
+    project = lock_project(project)
+    held_out = purpose != Split.TRAIN
+    strategy = strategy or (Strategy.RANDOM if held_out else Strategy.UNCERTAINTY)
+    if train is None:
+        train = not held_out and strategy != Strategy.CALIBRATION and project.current_verifier is not None
+    settings = project.round_settings | (settings or {})
+    if not 1 <= budget <= MAX_BUDGET:
+        raise Refused(f"A round queues from 1 to {MAX_BUDGET:,} solutions.", field="budget")
+    _check_plan(project, strategy, purpose, train, read_settings(settings))
+    return rounds.add_round(
+        project,
+        budget=budget,
+        strategy=strategy,
+        purpose=purpose,
+        train=train,
+        settings=settings,
+        created_by=by,
+    )
+
+
+def _check_plan(project: Project, strategy: str, purpose: str, train: bool, settings: RoundSettings) -> None:
+    verifier = project.current_verifier
+    if purpose != Split.TRAIN and strategy == Strategy.UNCERTAINTY:
+        raise Refused(f"A {purpose} round is drawn at random, never by a verifier's votes.", field="strategy")
+    if purpose != Split.TRAIN and train:
+        raise Refused(f"A {purpose} round never trains.", field="train")
+    if verifier is None and strategy == Strategy.UNCERTAINTY:
+        raise Refused("Register a verifier first, or launch a random round.", field="strategy")
+    if settings.quotas:
+        if strategy == Strategy.UNCERTAINTY:
+            raise Refused("Quotas are for rounds that are drawn at random.", field="settings")
+        parse_quotas(settings.quotas, project)
+    if settings.summarizer:
+        find_model(project, settings.summarizer)
+    if not find_candidates(project, purpose, traces=bool(settings.summarizer)).exists():
+        if find_candidates(project, purpose, traces=True).exists():
+            raise Refused("Only raw traces are left. Name a model to summarize them.", field="summarizer")
+        raise Refused(
+            f"The {purpose} split has no solution left that is neither labelled nor queued. Import more.",
+            field="purpose",
+        )
+    if train:
+        if verifier is None:
+            raise Refused("There is no verifier to train. Register one first.", field="train")
+        from annotator.domain.training import check_training
+
+        check_training(project, verifier, settings.training)
+
+
+def find_candidates(project: Project, split: str, *, traces: bool) -> QuerySet[Solution]:
+    """What a round may queue and, with `traces`, what it may queue once that is summarized."""
+    pool = project.solutions.filter(problem__split=split, problem__contaminated=False, retired=False)
+    ready = cases.queueable(pool)
+    return ready | raw_traces(pool) if traces else ready
+
+
+def list_warnings(round: Round) -> list[str]:
+    """What will keep a round from ending unless someone acts."""
+    warnings = []
+    if round.state in (Round.State.SCORING, Round.State.ANNOTATING):
+        warnings.append(staffing_warning(round.project))
+    if round.job and jobs.lacks_worker(round.job):
+        warnings.append(f"No worker is running for the {round.job.queue} queue. The round waits for one.")
+    return [warning for warning in warnings if warning]

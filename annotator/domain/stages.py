@@ -1,0 +1,141 @@
+"""The work behind each state of a round. Each function is a job that ends by moving its round on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from annotator.domain import cases, rounds
+from annotator.domain.errors import Refused
+from annotator.domain.evaluations import evaluate_verifier
+from annotator.domain.launching import find_candidates
+from annotator.domain.quotas import draw_solutions
+from annotator.domain.round_settings import read_settings
+from annotator.domain.runs import Run
+from annotator.domain.scoring import choose_cases
+from annotator.domain.summaries import summarize_candidates
+from annotator.domain.verifiers import find_model, promote_verifier
+from annotator.models.corpus import Split
+from annotator.models.rounds import Round
+from annotator.models.verifiers import Verifier
+from learning.metrics import Judged, processbench_f1
+from learning.promotion import decide_promotion
+from learning.selection import count_candidates
+
+State = Round.State
+FIRST_THRESHOLD = 0.25
+
+
+def choose(run: Run, number: int) -> None:
+    round = rounds.find_round(run.project, number)
+    if round.verifier:
+        picks, findings = _score_pool(run, round, round.verifier, turn=_turn(round, before=number))
+    else:
+        # Negative, so that a random round never draws the candidates of an uncertainty round.
+        drawn = _draw(run, round, round.budget, seed=-round.pk, quotas=round.settings.get("quotas"))
+        picks, findings = [cases.Pick(key) for key in drawn], {}
+    with _ending(run, round, findings):
+        findings["queued"] = cases.open_cases(round, picks)
+        if not findings["queued"]:
+            raise Refused("No solution was left to queue. Import more and retry, or cancel the round.")
+        rounds.enter(round, State.ANNOTATING, **findings)
+
+
+def train(run: Run, number: int) -> None:
+    round = rounds.find_round(run.project, number)
+    from annotator.domain.training import train_verifier
+
+    # A later attempt goes on from the same parent, even if an admin has promoted another since.
+    run.save(parent=run.job.checkpoint.get("parent", run.project.current_verifier_id))
+    parent = Verifier.objects.get(pk=run.job.checkpoint["parent"])
+    trained = train_verifier(run, parent, read_settings(round.settings).training, f"round-{number}")
+    with _ending(run, round, {"verifier": trained.name}):
+        round.trained = trained
+        rounds.enter(round, State.EVALUATING)
+
+
+def evaluate(run: Run, number: int) -> None:
+    round = rounds.find_round(run.project, number)
+    new, old = round.trained, run.project.current_verifier
+    assert new and old
+    splits = (
+        [Split.VALIDATION, Split.BENCH]
+        if read_settings(round.settings).evaluate_bench
+        else [Split.VALIDATION]
+    )
+    work = [(verifier, split) for split in splits for verifier in (new, old)]
+    judged = {
+        pair: evaluate_verifier(run.part(done / len(work), (done + 1) / len(work)), *pair)
+        for done, pair in enumerate(work)
+    }
+    # Experts may have labelled more between the two measurements. Stored votes make another pass cheap.
+    while _labels(judged[new, Split.VALIDATION]) != _labels(judged[old, Split.VALIDATION]):
+        judged |= {pair: evaluate_verifier(run.part(1, 1), *pair) for pair in work[:2]}
+    decision = decide_promotion(judged[new, Split.VALIDATION], judged[old, Split.VALIDATION])
+    findings = msgspec.to_builtins(decision) | {
+        "against": old.name,
+        "new_bench_f1": processbench_f1(judged.get((new, Split.BENCH), [])),
+        "old_bench_f1": processbench_f1(judged.get((old, Split.BENCH), [])),
+    }
+    with _ending(run, round, findings):
+        if decision.promoted and round.project.current_verifier != old:
+            findings.update(promoted=False, reason="Not promoted: an admin chose another verifier meanwhile.")
+        elif decision.promoted:
+            promote_verifier(new)
+            round.project.refresh_from_db()
+        rounds.enter(round, State.REFRESHING, **findings)
+
+
+def _labels(rows: list[Judged]) -> list[tuple[Any, int]]:
+    return [(row.problem, row.label) for row in rows]
+
+
+def refresh(run: Run, number: int) -> None:
+    """Score the candidates that the next launch will draw, so that it finds their votes stored."""
+    round = rounds.find_round(run.project, number)
+    verifier = run.project.current_verifier
+    assert verifier
+    _, findings = _score_pool(run, round, verifier, turn=_turn(round))
+    with _ending(run, round, findings):
+        rounds.enter(round, State.DONE, **findings | {"verifier": verifier.name})
+
+
+def _turn(round: Round, before: int | None = None) -> int:
+    """How many rounds have chosen by uncertainty. It seeds the candidates, so each round sees new ones."""
+    earlier = round.project.rounds.filter(strategy=Round.Strategy.UNCERTAINTY).exclude(state=State.CANCELLED)
+    return (earlier.filter(number__lt=before) if before else earlier).count()
+
+
+def _score_pool(
+    run: Run, round: Round, verifier: Verifier, turn: int
+) -> tuple[list[cases.Pick], dict[str, Any]]:
+    settings = read_settings(round.settings)
+    size = max(settings.candidates or count_candidates(round.budget), round.budget)
+    if settings.whole_pool:
+        size = round.project.solutions.count()
+    split = 0.5 if settings.summarizer else 0
+    candidates = _draw(run.part(0, split), round, size, seed=turn)
+    if not candidates:
+        return [], {}
+    selection = ({} if turn else {"threshold": FIRST_THRESHOLD}) | settings.selection
+    return choose_cases(run.part(split, 1), verifier, candidates, round.budget, turn, selection)
+
+
+def _draw(run: Run, round: Round, count: int, seed: int, quotas: Any = None) -> list[int]:
+    """A seeded sample of the pool, its raw traces summarized."""
+    settings = read_settings(round.settings)
+    pool = find_candidates(round.project, round.purpose, traces=bool(settings.summarizer))
+    drawn = draw_solutions(pool, count, seed, quotas)
+    if settings.summarizer:
+        return summarize_candidates(run, drawn, find_model(round.project, settings.summarizer))
+    return drawn
+
+
+@contextmanager
+def _ending(run: Run, round: Round, result: dict[str, Any]) -> Iterator[None]:
+    """The round moves on and its job ends in one transaction, so neither can happen twice."""
+    with run.writing():
+        rounds.lock_round(round)
+        yield
+        run.succeed(result)
