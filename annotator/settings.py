@@ -5,6 +5,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
 
 from annotator.local import disk, home
 from learning.types import MisstepError
@@ -46,12 +48,21 @@ if BEHIND_PROXY:
 
 PRIVATE_DATABASE = not env.str("DATABASE_URL", "")
 if PRIVATE_DATABASE:
-    _database = {"HOST": str(home.socket_folder(HOME)), "PORT": 5432, "NAME": "postgres", "USER": "misstep"}
+    _address = conninfo_to_dict(
+        host=str(home.socket_folder(HOME)), port=5432, dbname="postgres", user="misstep"
+    )
 else:
-    _database = env.db_url("DATABASE_URL")
+    try:
+        _address = conninfo_to_dict(env.str("DATABASE_URL"))
+    except ProgrammingError:
+        # libpq's own message may quote the password.
+        raise MisstepError("DATABASE_URL must look like postgres://user:password@host:5432/name.") from None
+os.environ.setdefault("PGCONNECT_TIMEOUT", "10")
 DATABASES = {
     "default": {
-        **_database,
+        **{name.upper(): _address.pop(name, "") for name in ("host", "port", "user", "password")},
+        "NAME": _address.pop("dbname", "") or "misstep",
+        "OPTIONS": _address,
         "ENGINE": "django.db.backends.postgresql",
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,

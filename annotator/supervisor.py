@@ -16,7 +16,7 @@ from typing import IO
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
-from annotator.domain import jobs, rounds
+from annotator.domain import jobs, reminders, rounds, webhooks
 from annotator.local import lifeline
 from annotator.logs import facts, redact
 from annotator.models.jobs import Job
@@ -125,8 +125,8 @@ def keep_sweeping(queues: list[str]) -> None:
                 jobs.report_worker(NAME, queues)
                 was_connected = True
                 if may_sweep:
-                    jobs.sweep()
-                    rounds.sweep()
+                    for swept in (jobs, rounds, webhooks, reminders):
+                        swept.sweep()
         except Exception:
             logger.exception("A sweep failed, and will be tried again.")
         stopping.wait(settings.JOB_SILENCE_SECONDS / 6)

@@ -117,8 +117,10 @@ def fail(job: Job, error: str, result: dict[str, Any] | None = None) -> None:
 def sweep() -> None:
     """Take back the jobs whose heart stopped, and send again those that stayed queued."""
     silent = Job.objects.filter(heartbeat__lt=_silence_began())
-    for job in silent.filter(state=State.RUNNING):
-        abandon(job, "its worker fell silent.")
+    # A locked row is being written by its attempt, which is therefore alive.
+    with transaction.atomic():
+        for job in silent.filter(state=State.RUNNING).select_for_update(skip_locked=True, no_key=True):
+            abandon(job, "its worker fell silent.")
     for job in silent.filter(state=State.QUEUED):
         if silent.filter(pk=job.pk).update(heartbeat=Now()):
             wake(job)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from django.db import connections, transaction
+from django.db import InterfaceError, OperationalError, connections, transaction
 from django.db.models import Case, F, When
 from django.db.models.functions import Greatest, Now
 from django.utils.module_loading import import_string
@@ -92,11 +92,20 @@ class Run:
         return start + (end - start) * fraction
 
     def _report(self, write: Callable[[], object]) -> None:
-        self._reporter.submit(write)
+        self._reporter.submit(_write_report, write)
 
     def close(self) -> None:
         self._reporter.submit(connections.close_all)
         self._reporter.shutdown()
+
+
+def _write_report(write: Callable[[], object]) -> None:
+    """If the database has restarted, the report goes on a new connection. If it is down, the next one will."""
+    try:
+        write()
+    except (OperationalError, InterfaceError):
+        connections.close_all()
+        write()
 
 
 def perform(job: Job) -> None:

@@ -15,6 +15,7 @@ from django.db import connections
 from annotator.local import lifeline
 from annotator.local.database import migrate
 from annotator.local.postgres import Cluster
+from annotator.models.jobs import Worker
 from learning.types import MisstepError
 
 HOST = "127.0.0.1"
@@ -34,7 +35,7 @@ class Services:
         self.children = {command: lifeline.spawn(*command) for command in commands}
 
     def wait_until_healthy(self) -> None:
-        while not self._healthy():
+        while not (self._healthy() and self._workers_reported()):
             for command, child in self.children.items():
                 if child.poll() is not None:
                     raise MisstepError(f"`misstep {' '.join(command)}` could not start. Its error is above.")
@@ -46,6 +47,11 @@ class Services:
             site.request("GET", "/healthz")
             return site.getresponse().status == 200
         return False
+
+    def _workers_reported(self) -> bool:
+        workers = [child for command, child in self.children.items() if command[0] == "worker"]
+        names = [f"{socket.gethostname()}:{child.pid}" for child in workers]
+        return Worker.objects.filter(name__in=names).count() == len(names)
 
     def keep_alive(self) -> None:
         while True:

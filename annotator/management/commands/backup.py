@@ -14,6 +14,8 @@ from annotator.management.base import MisstepCommand
 
 
 class Command(MisstepCommand):
+    audited = False
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "file", type=Path, nargs="?", default=Path(), help="a new file, or a folder for a dated one"

@@ -13,6 +13,8 @@ from annotator.models.jobs import Job
 
 
 class Command(MisstepCommand):
+    audited = False
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("job", type=int)
         parser.add_argument("attempt", type=int)

@@ -12,6 +12,8 @@ from annotator.management.base import MisstepCommand
 
 
 class Command(MisstepCommand):
+    audited = False
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, help="what `misstep backup` wrote")
 

@@ -32,6 +32,8 @@ class Server(BaseApplication):
 
 
 class Command(MisstepCommand):
+    audited = False
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default=os.environ.get("MISSTEP_HOST", "127.0.0.1"))
         parser.add_argument("--port", type=int, default=settings.PORT)

@@ -2,8 +2,10 @@
 
 import signal
 import socket
+import warnings
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.core.management.base import CommandParser
 from django.db import connections
 
@@ -15,6 +17,8 @@ from learning.types import MisstepError
 
 
 class Command(MisstepCommand):
+    audited = False
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--queues", nargs="+", choices=Queue.values, default=Queue.values)
         parser.add_argument("--jobs", type=int, default=1, help="how many jobs to run at once (default: 1)")
@@ -33,6 +37,8 @@ class Command(MisstepCommand):
 
         lifeline.end_with_parent(signal.SIGTERM)
         connections.close_all()
+        # Celery warns root of pickled messages. Ours are JSON, and hold a job's id alone.
+        warnings.simplefilter("ignore", SecurityWarning)
         # Threads are enough, since each job is a child program.
         options = ["--pool=threads", f"--concurrency={jobs}", f"--queues={','.join(queues)}"]
         app.worker_main(
