@@ -45,6 +45,8 @@ def allocate(budget: int, sizes: Mapping[Cell, int], columns: Sequence[Weights])
     cells = sorted(
         (cell for cell in sizes if all(v in w for v, w in zip(cell, weights, strict=True))), key=repr
     )
+    if not cells or budget < 1:
+        return Counter()
     shares = _fit(budget, {cell: sizes[cell] for cell in cells}, weights)
     # Sainte-Laguë: each next place goes to the cell that is furthest behind its share.
     taken: Counter[Cell] = Counter()
@@ -60,13 +62,13 @@ def allocate(budget: int, sizes: Mapping[Cell, int], columns: Sequence[Weights])
 
 def _fit(budget: int, sizes: dict[Cell, int], weights: Sequence[dict[Any, float]]) -> dict[Cell, float]:
     """Iterative proportional fitting, with no cell counted above its size."""
-    shares = dict.fromkeys(sizes, 1 / max(len(sizes), 1))
+    shares = dict.fromkeys(sizes, 1 / len(sizes))
     for _ in range(FITTING_PASSES):
         for place, column in enumerate(weights):
             reached: dict[Hashable, float] = dict.fromkeys(column, 0.0)
             for cell, share in shares.items():
                 reached[cell[place]] += min(share, sizes[cell])
-            scale = budget / sum(weight for value, weight in column.items() if reached[value] or not sizes)
+            scale = budget / sum(weight for value, weight in column.items() if reached[value])
             for cell, share in shares.items():
                 wanted = scale * column[cell[place]]
                 shares[cell] = min(max(share * wanted / reached[cell[place]], 1e-9), 1e12)

@@ -21,7 +21,7 @@ from annotator import storage
 from annotator.domain import decontamination, jobs
 from annotator.domain.access import require_site_admin
 from annotator.domain.corpus import Labels, add_records, batch_records
-from annotator.domain.errors import NotFound, Refused
+from annotator.domain.errors import NotFound
 from annotator.domain.exports import Download, read_stored
 from annotator.domain.runs import Run
 from annotator.models.corpus import Upload
@@ -66,8 +66,7 @@ class ImportFailed(MisstepError):
 
 
 def keep_upload(project: Project, file: File) -> Upload:
-    if (file.size or 0) > limits.FILE_BYTES:
-        raise Refused(f"A file may hold {limits.FILE_BYTES >> 30} GiB. Import it in parts.", field="file")
+    limits.check_size(file.size, file.size)
     _drop_stale_uploads(project)
     upload = Upload(
         project=project, name=make_storable(Path(file.name or "upload").name)[: limits.NAME_LENGTH]
@@ -130,7 +129,7 @@ def preview_upload(upload: Upload, options: Options) -> Preview:
                 preview.bad_rows.append(item)
             else:
                 preview.records.append(item)
-        preview.error = str(reading.labels.find_doubt() or "")
+        preview.error = str(reading.find_doubt() or "")
     except FileError as error:
         preview.error = make_storable(str(error))
     preview.columns, preview.matched = _list_columns(reading), reading.matched
@@ -208,9 +207,7 @@ class _Sieve:
         if len(self.first_bad) < BAD_ROWS_SHOWN:
             self.first_bad.append({"row": bad.row, "cause": bad.cause})
         if self.bad_count == BAD_ROWS_READ and not self.skip:
-            raise self.reading.labels.find_doubt() or FileError(
-                f"At least {BAD_ROWS_READ:,} rows cannot be read."
-            )
+            raise self.reading.find_doubt() or FileError(f"At least {BAD_ROWS_READ:,} rows cannot be read.")
 
     def explain(self, error: FileError) -> str:
         rows = [f"Row {bad['row']}: {bad['cause']}" for bad in self.first_bad[:3]]

@@ -50,7 +50,7 @@ def solution_page(request: HttpRequest, access: Access, id: int) -> HttpResponse
     context = {
         "solution": solution,
         "problem": solution.problem,
-        "labels": label_history(solution.pk),
+        "labels": label_history(solution),
         "cases": solution.cases.select_related("round").order_by("-pk"),
         "summarized": summaries.is_summary(solution),
     }

@@ -8,7 +8,11 @@ import datasets
 
 from learning.records.record import FileError
 
-_USUAL_SPLITS = {"train", "validation", "test"}
+# Otherwise the library reports each load to its makers, even that of a local folder.
+datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+
+# What its authors held out stays held out. Any other split is a subset, as ProcessBench's are.
+_FIELDS_OF_SPLIT = {"train": {}, "validation": {"split": "validation"}, "test": {"split": "bench"}}
 
 
 def read_dataset(source: str) -> Iterator[dict[str, Any]]:
@@ -16,10 +20,9 @@ def read_dataset(source: str) -> Iterator[dict[str, Any]]:
     name, config, split, *_ = (source, "", "") if Path(source).is_dir() else (*source.split(":"), "", "")
     try:
         for part, rows in _load(name, config, split).items():
-            # ProcessBench and its like publish each subset as a split.
-            subset = {} if part in _USUAL_SPLITS else {"subset": part}
+            fields = _FIELDS_OF_SPLIT.get(part, {"subset": part})
             for row in rows:
-                yield subset | row
+                yield fields | row
     except Exception as error:  # The library raises its own, the Hub's, Arrow's and the network's.
         raise FileError(f"Cannot read the dataset {name}: {error}") from None
 

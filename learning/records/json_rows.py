@@ -18,8 +18,11 @@ _TOO_DEEP = "it is nested hundreds of levels deep."
 
 
 def is_json_lines(head: str) -> bool:
+    """Pretty-printed JSON breaks its first line early, and indents the next."""
     first, second, *_ = [*filter(str.strip, head.split("\n", 50)), "", ""]
-    return first.lstrip().startswith("{") and (first.rstrip().endswith("}") or second.startswith("{"))
+    if not first.lstrip().startswith("{") or first.rstrip().endswith(("[", "{")):
+        return False
+    return first.rstrip().endswith("}") or not second or second.startswith("{")
 
 
 def read_json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:

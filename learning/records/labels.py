@@ -8,7 +8,7 @@ from learning.records.record import NeedsMapping, RowError
 from learning.records.values import describe, is_missing, unpack_list
 from learning.types import CORRECT
 
-_INDEX = re.compile(r"(?:step ?)?([+-]?\d{1,18})(?:[.,]0+)?")
+_INDEX = re.compile(r"(?:step ?)?([+-]?\d{1,18})(?:[.,]0+)?(?:e\+00)?")
 _HOW_TO_SAY = (
     "Say how they count in the mapping: first_step is 0 or 1, and no_error is the label of a correct "
     "solution."

@@ -32,12 +32,14 @@ USUAL_NAMES = {
     "split": "split",
 }
 FIELDS = tuple(USUAL_NAMES)
+SAMPLE_ROWS = 200
 SPLIT_WORDS = {"train": "train", "bench": "bench", "test": "bench"} | dict.fromkeys(
     ("validation", "valid", "val", "dev"), "validation"
 )
 
 _KNOWN = {name for names in USUAL_NAMES.values() for name in names.split()}
 _SOLUTION_FIELDS = ("steps", "response", "thinking", "messages")
+_OPTIONAL = ("id", "generator", "subset", "explanation", "reference_answer", "reference_solution")
 _LIKE_A_SOLUTION = re.compile("solution|step|response|output|generation|completion|trace|attempt")
 _SMALL_INTEGER = re.compile(r"-1|\d{1,2}")
 
@@ -140,6 +142,13 @@ def match_columns(columns: Sequence[str], mapping: Mapping, sample: Sequence[Row
     judged = matched.keys() & {"generator", "final_answer_correct", "label"}
     if unsolved and judged and is_named("reference_solution", "solution"):
         move("reference_solution", "response")
+    elif unsolved and "final_answer" in matched and "reference_answer" not in matched:
+        move("final_answer", "reference_answer")
+    for field in _OPTIONAL:
+        if getattr(mapping, field) is None and any(
+            isinstance(v, dict) for v in values(matched.get(field, ""))
+        ):
+            del matched[field]
     graded = values(free["score"]) if "score" in free and mapping.final_answer_correct is None else []
     if graded and all(isinstance(v[0] if isinstance(v, list) else v, bool) for v in graded):
         matched.setdefault("final_answer_correct", free["score"])
@@ -174,9 +183,6 @@ def check_match(matched: dict[str, str], mapping: Mapping, sample: Sequence[Row]
                     f"“{column}” may hold solutions. Map steps or response to the column that does, or "
                     f"map steps to nothing to import the problems alone. The columns are: {listed}."
                 )
-
-
-SAMPLE_ROWS = 200
 
 
 def _are_answers(labels: list[Any], rollouts: bool) -> bool:

@@ -24,13 +24,12 @@ _TYPES = {
 SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in Record.__struct_fields__])
 
 
-def read_parquet(file: IO[bytes]) -> Iterator[tuple[dict[str, Any], float]]:
+def read_parquet(file: IO[bytes], size: int) -> Iterator[tuple[dict[str, Any], float]]:
     """Each row, with the share of the file read so far."""
     try:
         table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-        _check_size(table.metadata)
         done = 0
-        for batch in table.iter_batches(_READ_BATCH, use_threads=False):
+        for batch in table.iter_batches(_choose_batch(table.metadata, size), use_threads=False):
             done += len(batch)
             for row in batch.to_pylist():
                 yield row, done / table.metadata.num_rows
@@ -38,14 +37,12 @@ def read_parquet(file: IO[bytes]) -> Iterator[tuple[dict[str, Any], float]]:
         raise FileError(f"The Parquet file is damaged or cut short: {error}") from None
 
 
-def _check_size(metadata: Any) -> None:
-    if metadata.num_rows > limits.ROWS:
-        raise FileError(f"The file has more than {limits.ROWS:,} rows. Import it in parts.")
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    if sum(group.total_byte_size for group in groups) > limits.FILE_BYTES:
-        raise FileError(f"The file holds more than {limits.FILE_BYTES >> 30} GiB. Import it in parts.")
-    if any(group.total_byte_size > limits.ROW_LENGTH * group.num_rows > 0 for group in groups):
-        raise FileError(f"The file has rows longer than {limits.ROW_LENGTH:,} characters.")
+def _choose_batch(metadata: Any, size: int) -> int:
+    unpacked = sum(metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups))
+    limits.check_rows(metadata.num_rows)
+    limits.check_size(unpacked, size)
+    # A file that is packed this tightly may repeat one huge value in every row.
+    return 1 if unpacked > max(limits.SOLUTION_LENGTH, 50 * size) else _READ_BATCH
 
 
 def encode_parquet(records: Iterable[Record]) -> Iterator[bytes]:

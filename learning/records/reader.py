@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from learning.records import limits
-from learning.records.convert import convert_row, inspect_text
-from learning.records.labels import LabelReader
+from learning.records.convert import Converter, inspect_text
 from learning.records.mapping import (
     SAMPLE_ROWS,
     Mapping,
@@ -23,7 +22,7 @@ from learning.records.record import BadRow, FileError, NeedsMapping, Record, Row
 from learning.records.shapes import flatten_prm800k, is_chat, is_prm800k
 from learning.records.sources import Rows
 from learning.records.text import make_storable
-from learning.records.values import describe
+from learning.records.values import describe, starts_list
 
 WARNINGS_KEPT = 100
 
@@ -42,7 +41,7 @@ def read_records(source: Path | str, mapping: Mapping | None = None) -> Iterator
     reading = Reading(source, mapping)
     for item in reading:
         if isinstance(item, BadRow):
-            raise FileError(f"{item} {reading.labels.find_doubt() or ''}".strip())
+            raise FileError(f"{item} {reading.find_doubt() or ''}".strip())
         yield item
     for warning in reading.warnings:
         logger.warning(warning)
@@ -55,7 +54,7 @@ class Reading:
         self.mapping = mapping or Mapping()
         self.labelled = labelled
         self.rows = Rows(source, self.mapping.knows)
-        self.labels = LabelReader(self.mapping)
+        self.converter = Converter(self.mapping)
         self.sample: list[Row] = []
         self.row: Row = {}  # The row behind the latest record.
         self.matched: dict[str, str] = {}
@@ -72,6 +71,10 @@ class Reading:
         read = {column.partition(".")[0] for column in self.matched.values()} | {*self.matched.values()}
         return [column for column in list_columns(self.sample, depth=1) if column not in read]
 
+    def find_doubt(self) -> NeedsMapping | None:
+        """Why the labels read so far may not be 0-based step indices."""
+        return self.converter.labels.find_doubt()
+
     def __iter__(self) -> Iterator[Record | BadRow]:
         rows = self._open()
         for number, row in rows:
@@ -80,7 +83,7 @@ class Reading:
                 yield _make_bad_row(number, row.cause, row.content)
                 continue
             try:
-                records = convert_row(self._pick(row), self.mapping, self.labels)
+                records = self.converter.convert(self._pick(row))
             except RowError as error:
                 yield _make_bad_row(number, str(error), _quote(row))
                 continue
@@ -91,12 +94,12 @@ class Reading:
                 for note in inspect_text(record):
                     self._warn(f"Row {number}: {note}")
                 yield record
-        if doubt := self.labels.find_doubt():
+        if doubt := self.find_doubt():
             raise doubt
 
     def _open(self) -> Iterator[tuple[int, Any]]:
         """Read the first rows, and settle from them what the columns mean."""
-        rows, head, length = _flatten(_unwrap(iter(self.rows))), [], 0
+        rows, head, length = _flatten(_unwrap(iter(self.rows), self.mapping)), [], 0
         for number, row in rows:
             head.append((number, row))
             length += len(row.content if isinstance(row, BadRow) else _quote(row))
@@ -108,13 +111,17 @@ class Reading:
         if self.sample:
             self.matched = self._match(self.columns)
             check_match(self.matched, self.mapping, self.sample)
+            steps = [look_up(row, self.matched["steps"]) for row in self.sample if "steps" in self.matched]
+            self.converter.needs_list = any(isinstance(each, list) or starts_list(each) for each in steps)
+            solved = self.matched.keys() & {"steps", "response", "thinking"}
+            self.converter.needs_solution = bool(solved) and "label_source" not in self.matched
         return chain(head, rows)
 
     def _match(self, columns: list[str]) -> dict[str, str]:
         matched = match_columns(columns, self.mapping, self.sample)
         if "label_source" in columns:
             matched |= {field: field for field in _EXPORTED}
-            self.labels.declared = True  # An export of ours counts from 0.
+            self.converter.labels.declared = True  # An export of ours counts from 0.
         if not self.labelled:
             matched.pop("label", None)
         return matched
@@ -136,12 +143,17 @@ class Reading:
             self.warnings.append(warning)
 
 
-def _unwrap(rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+def _unwrap(rows: Iterator[tuple[int, Any]], mapping: Mapping) -> Iterator[tuple[int, Any]]:
     """A file that is one object, such as `{"data": [...]}`, stands for the list of records in it."""
+
+    def has_problem(row: Row) -> bool:
+        matched = match_columns(list(row), mapping, [])
+        return any(look_up(row, matched[field]) for field in ("problem", "messages") if field in matched)
+
     first, second = next(rows, None), next(rows, None)
-    if first and not second and isinstance(only := first[1], dict):
+    if first and not second and isinstance(only := first[1], dict) and not has_problem(only):
         lists = [value for value in only.values() if is_chat(value)]
-        if len(lists) == 1 and not {"problem", "messages"} & match_columns(list(only), Mapping(), []).keys():
+        if len(lists) == 1 and (len(lists[0]) > 1 or has_problem(lists[0][0])):
             return enumerate(lists[0], 1)
     return chain(filter(None, (first, second)), rows)
 
@@ -160,7 +172,7 @@ def _flatten(rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
 
 
 def _make_bad_row(number: int, cause: str, content: str) -> BadRow:
-    return BadRow(number, make_storable(cause), make_storable(content))
+    return BadRow(number, make_storable(cause), make_storable(content[: limits.SOLUTION_LENGTH]))
 
 
 def _quote(row: Any) -> str:

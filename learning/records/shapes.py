@@ -1,14 +1,16 @@
-"""Shapes that take more than a column's name to read: chats and PRM800K."""
+"""Shapes that take more than a column's name to read: chats, lists of generations and PRM800K."""
 
 from typing import Any
 
+from learning.records import limits
 from learning.records.mapping import Row
 from learning.records.reasoning import join_reasoning
 from learning.records.record import RowError
-from learning.records.values import read_text
+from learning.records.values import is_missing, read_text, unpack_list
 from learning.types import CORRECT
 
 _SPEAKERS = {"user": "user", "human": "user", "assistant": "model", "gpt": "model", "model": "model"}
+_ONE_FOR_EACH = ("thinking", "final_answer", "final_answer_correct", "generator")
 _THINKING = ("reasoning_content", "reasoning", "thinking")
 
 
@@ -16,7 +18,23 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(turn, dict) for turn in value)
 
 
-def read_chat(messages: Any) -> tuple[str, str]:
+def read_chats(fields: Row) -> None:
+    """Replace each chat among the fields by the text that it holds."""
+    messages = fields.pop("messages", None)
+    solved = fields.get("steps") or fields.get("response")
+    if not is_missing(messages) and not (solved and fields.get("problem")):
+        asked, answered = _read_chat(unpack_list(messages))
+        fields["problem"] = fields.get("problem") or asked
+        fields["response"] = fields.get("response") or answered
+    if is_chat(problem := unpack_list(fields.get("problem"))):
+        fields["problem"] = _read_chat(problem)[0]
+    if "response" in fields:
+        fields["response"] = response = unpack_list(fields["response"])
+        if is_chat(response) and any(turn.get("role") == "user" for turn in response):
+            fields["response"] = _read_chat(response)[1]
+
+
+def _read_chat(messages: Any) -> tuple[str, str]:
     """What the user asked and what the model answered. Either may be missing."""
     if not is_chat(messages):
         raise RowError("messages is not a list of objects with a role and content.")
@@ -41,6 +59,25 @@ def read_message(message: Row) -> str:
         thinking = thinking or "\n".join(read_text(part.get("thinking"), "thinking") for part in content)
         content = "\n".join(filter(None, (read_text(part.get("text"), "content") for part in content)))
     return join_reasoning(read_text(thinking, "thinking"), read_text(content, "content"))
+
+
+def spread_responses(fields: Row) -> list[Row]:
+    """One row for each of a list of responses, with its own value from each list that runs beside it."""
+    if not isinstance(responses := fields.get("response"), list):
+        return [fields]
+    if len(responses) > limits.SOLUTIONS_IN_ROW:
+        raise RowError(f"it has {len(responses):,} responses, and the limit is {limits.SOLUTIONS_IN_ROW:,}.")
+    rows = [fields | {"response": response} for response in responses or [""]]
+    if len(rows) > 1 and (id := read_text(fields.get("id"), "id")):
+        for place, row in enumerate(rows):
+            row["id"] = f"{id}/{place}"
+    for field in _ONE_FOR_EACH:
+        if isinstance(values := unpack_list(fields.get(field)), list):
+            if values and len(values) != len(responses):
+                raise RowError(f"it has {len(responses)} responses but {len(values)} values of {field}.")
+            for row, value in zip(rows, values or [None] * len(rows), strict=True):
+                row[field] = value
+    return rows
 
 
 def is_prm800k(row: Row) -> bool:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from learning.records.record import FileError
 HUB_PREFIX = "hf:"
 
 _HEAD_LENGTH = 2**16
+_JSON_UNDER_A_HEADING = re.compile(r"\s*(?:(?:```|//|/\*|#)[^\n]*\n\s*+)++[\[{]")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save the sheet as CSV UTF-8",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV UTF-8",
@@ -38,8 +40,7 @@ class Rows:
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
         for number, row in self._read():
-            if number > limits.ROWS:
-                raise FileError(f"The file has more than {limits.ROWS:,} rows. Import it in parts.")
+            limits.check_rows(number)
             yield number, row
 
     def _read(self) -> Iterator[tuple[int, Any]]:
@@ -65,13 +66,13 @@ class Rows:
         if file.peek(4).startswith(b"PAR1"):
             from learning.records.parquet import read_parquet
 
-            for number, (row, self.progress) in enumerate(read_parquet(file), 1):
+            for number, (row, self.progress) in enumerate(read_parquet(file, size), 1):
                 yield number, row
             return
         unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
         def watch(position: int) -> None:
-            _check_size(position, size)
+            limits.check_size(position, size)
             self.progress = file.tell() / size if size else 0.0
 
         stream = _Watched(unpacked, watch)  # type: ignore[arg-type]
@@ -85,6 +86,10 @@ class Rows:
             yield from read_json_lines(_read_lines(text))
         elif head.lstrip().startswith(("[", "{")):
             yield from read_json_values(text)
+        elif _JSON_UNDER_A_HEADING.match(head):
+            raise FileError(
+                "Line 1 is a comment or a code fence, which JSON does not allow. Remove such lines."
+            )
         elif head.strip():
             yield from read_csv(head, _read_lines(text), self.is_known)
 
@@ -105,13 +110,6 @@ class _Watched(io.RawIOBase):
         self.position += len(chunk)
         self.watch(self.position)
         return len(chunk)
-
-
-def _check_size(unpacked: int, stored: int) -> None:
-    if max(unpacked, stored) > limits.FILE_BYTES:
-        raise FileError(f"The file holds more than {limits.FILE_BYTES >> 30} GiB. Import it in parts.")
-    if stored and unpacked > max(limits.COMPRESSION_GRACE_BYTES, stored * limits.COMPRESSION_RATIO):
-        raise FileError(f"The file unpacks to more than {limits.COMPRESSION_RATIO} times its size.")
 
 
 def _read_lines(text: TextIO) -> Iterator[str]:

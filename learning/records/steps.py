@@ -55,7 +55,9 @@ def split_listed_steps(text: str) -> tuple[str, ...] | None:
 def _join_unfinished(pieces: list[str]) -> list[str]:
     steps: list[str] = []
     for piece in pieces:
-        if steps and (_is_unfinished(steps[-1]) or piece.lstrip().startswith(_DISPLAY)):
+        # A delimiter that never closes must not swallow, and rescan, all that follows.
+        joinable = steps and len(steps[-1]) < SHORT_LENGTH
+        if joinable and (_is_unfinished(steps[-1]) or piece.lstrip().startswith(_DISPLAY)):
             steps[-1] += piece
         else:
             steps.append(piece)

@@ -3,6 +3,7 @@
 import re
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_WINDOWS_LINE_END = re.compile("(?<!\r)\r+\n")
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\v": "v", "\t": "t", "\r": "r", "\n": "n"}
 # Tabs and line breaks are honest text, so they count only before the rest of a known command.
 _COMMAND_AFTER = {
@@ -18,6 +19,10 @@ def make_storable(text: str) -> str:
     if "\0" in text or not (text.isascii() or _encodes(text)):
         return _UNSTORABLE.sub("\ufffd", text)
     return text
+
+
+def mend_line_ends(text: str) -> str:
+    return _WINDOWS_LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def find_damaged_command(text: str) -> str:

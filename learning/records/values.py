@@ -6,14 +6,20 @@ import json
 import re
 import tokenize
 import warnings
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
+from learning.records import limits
 from learning.records.record import RowError
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "correct", "right"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0", "incorrect", "wrong"), False
 )
+_SCALAR = (int, float, Decimal, date, type(None))
 _MISSING = {"", "none", "null", "nan", "n/a", "na", "#n/a"}
+_PARSER_ERRORS = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError)
 _LIST = re.compile(r"""\s*\[\s*(?:["'{]|\]\s*$|(?:true|false)\b)""", re.IGNORECASE)
 
 
@@ -25,7 +31,7 @@ def is_missing(value: Any) -> bool:
 
 def describe(value: Any) -> str:
     """A value as a message may quote it."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return "an object" if isinstance(value, dict) else "a list"
     text = str(value)
     return f"“{text[:40]}…”" if len(text) > 40 else f"“{text}”"
@@ -36,7 +42,7 @@ def read_text(value: Any, field: str) -> str:
         return value
     if isinstance(value, list) and len(value) == 1 and not isinstance(value[0], list):
         return read_text(value[0], field)
-    if isinstance(value, dict | list | bytes):
+    if not isinstance(value, _SCALAR):
         raise RowError(f"{field} is {describe(value)}, not text.")
     if is_missing(value):
         return ""
@@ -48,27 +54,27 @@ def read_truth(value: Any, field: str) -> bool | None:
         return value
     if is_missing(value):
         return None
-    if isinstance(value, dict | list) or (truth := _TRUTH.get(str(value).strip().lower())) is None:
+    if isinstance(value, (dict, list)) or (truth := _TRUTH.get(str(value).strip().lower())) is None:
         raise RowError(f"{field} is {describe(value)}, not true or false.")
     return truth
 
 
+def starts_list(value: Any) -> bool:
+    return isinstance(value, str) and bool(_LIST.match(value))
+
+
 def unpack_list(value: Any) -> Any:
-    """A list that a table keeps as text: JSON, or Python's notation as pandas writes it."""
-    if not (isinstance(value, str) and _LIST.match(value) and value.rstrip().endswith("]")):
+    """A list that a table keeps as text: JSON, or Python's notation as pandas writes it. Else the value itself."""
+    if not (starts_list(value) and value.rstrip().endswith("]")):
         return value
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(value, strict=False)
-    except (ValueError, RecursionError):
-        return _read_python_list(value.strip())
-
-
-def _read_python_list(text: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(_add_commas(text))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError):
-        raise RowError(f"{describe(text)} starts like a list, but is not valid JSON.") from None
+    with suppress(*_PARSER_ERRORS), warnings.catch_warnings(action="ignore"):
+        if len(value) <= limits.SOLUTION_LENGTH and isinstance(
+            read := ast.literal_eval(_add_commas(value.strip())), list
+        ):
+            return read
+    return value
 
 
 def _add_commas(text: str) -> str:
