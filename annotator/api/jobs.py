@@ -1,12 +1,16 @@
 from django.urls import path
 from drf_spectacular.utils import extend_schema
+from msgspec import Struct
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
+from annotator.api.structs import reply
 from annotator.domain import jobs
 from annotator.domain.access import access_job
+from annotator.domain.curves import Curve, list_curves
+from annotator.domain.workers import QueueHealth, check_queues
 from annotator.models.jobs import Job, JobLine
 
 
@@ -14,20 +18,24 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields = read_only_fields = (
-            *(
-                "id",
-                "kind",
-                "state",
-                "progress",
-                "stage",
-                "result",
-                "error",
-                "attempt",
-                "tokens",
-                "token_cap",
-            ),
-            *("created_at", "started_at", "finished_at"),
+            *("id", "kind", "queue", "state", "progress", "stage", "result", "error", "attempt"),
+            *("tokens", "token_cap", "created_at", "started_at", "finished_at"),
         )
+
+
+class JobFilterSerializer(serializers.Serializer[None]):
+    state = serializers.ChoiceField(Job.State.choices, required=False)
+    kind = serializers.CharField(required=False)
+
+
+class Queues(Struct):
+    results: list[QueueHealth]
+    next: None = None
+
+
+class Curves(Struct):
+    results: list[Curve]
+    next: None = None
 
 
 class JobLineSerializer(serializers.ModelSerializer[JobLine]):
@@ -45,9 +53,18 @@ def accepted(job: Job) -> Response:
 
 
 class Jobs(ProjectView):
-    @extend_schema(responses=JobSerializer(many=True))
+    @extend_schema(parameters=[JobFilterSerializer], responses=JobSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return self.page(self.project.jobs.all(), JobSerializer)
+        return self.page(
+            self.project.jobs.filter(**self.parse(JobFilterSerializer, request.GET)), JobSerializer
+        )
+
+
+class QueueList(ProjectView):
+    @extend_schema(responses=Queues)
+    def get(self, request: Request) -> Response:
+        """Each queue's live workers, and this project's jobs in it."""
+        return reply(Queues(check_queues(self.project)))
 
 
 class JobDetail(View):
@@ -60,6 +77,12 @@ class JobLog(View):
     @extend_schema(responses=JobLineSerializer(many=True))
     def get(self, request: Request, id: int) -> Response:
         return self.page(access_job(self.user, id).lines.all(), JobLineSerializer)
+
+
+class JobCurves(View):
+    @extend_schema(responses=Curves)
+    def get(self, request: Request, id: int) -> Response:
+        return reply(Curves(list_curves(access_job(self.user, id))))
 
 
 class CancelJob(View):
@@ -85,6 +108,8 @@ class ResumeJob(View):
 
 urlpatterns = [
     path(f"{P}jobs/", Jobs.as_view()),
+    path(f"{P}queues/", QueueList.as_view()),
+    path("jobs/<int:id>/curves/", JobCurves.as_view()),
     path("jobs/<int:id>/", JobDetail.as_view()),
     path("jobs/<int:id>/log/", JobLog.as_view()),
     path("jobs/<int:id>/cancel/", CancelJob.as_view()),

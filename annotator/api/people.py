@@ -18,6 +18,11 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
         read_only_fields = ("pseudonym", "paused", "subjects")
 
 
+class MemberFilterSerializer(serializers.Serializer[None]):
+    q = serializers.CharField(required=False)
+    role = serializers.ChoiceField(Role.choices, required=False)
+
+
 class InvitationSerializer(serializers.ModelSerializer[Invitation]):
     role = serializers.ChoiceField(Role.choices, default=Role.EXPERT)
     link = serializers.URLField(read_only=True, required=False, help_text="Given once, when it is made.")
@@ -29,9 +34,10 @@ class InvitationSerializer(serializers.ModelSerializer[Invitation]):
 
 
 class Members(ProjectView):
-    @extend_schema(responses=MemberSerializer(many=True))
+    @extend_schema(parameters=[MemberFilterSerializer], responses=MemberSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return self.page(self.project.members.filter(active=True).select_related("user"), MemberSerializer)
+        filters = self.parse(MemberFilterSerializer, request.GET)
+        return self.page(people.list_members(self.project, **filters), MemberSerializer)
 
     @extend_schema(request=MemberSerializer, responses={201: MemberSerializer})
     def post(self, request: Request) -> Response:

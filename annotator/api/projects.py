@@ -5,10 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
-from annotator.domain import people
+from annotator.api.structs import reply
+from annotator.domain import overview, people
 from annotator.domain.access import require_site_admin, visible_projects
 from annotator.domain.projects import update_project
-from annotator.models.people import Project
+from annotator.models.people import GuidelinesVersion, Project
 
 
 class NewProjectSerializer(serializers.Serializer[None]):
@@ -27,6 +28,12 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
             *("round_settings", "current_verifier"),
         )
         read_only_fields = ("slug", "guidelines_version")
+
+
+class GuidelinesSerializer(serializers.ModelSerializer[GuidelinesVersion]):
+    class Meta:
+        model = GuidelinesVersion
+        fields = ("version", "text", "created_at")
 
 
 class Projects(View):
@@ -54,4 +61,25 @@ class ProjectDetail(ProjectView):
         return Response(ProjectSerializer(self.project).data)
 
 
-urlpatterns = [path("projects/", Projects.as_view()), path(P, ProjectDetail.as_view())]
+class Guidelines(ProjectView):
+    @extend_schema(responses=GuidelinesSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """Every version. A PATCH of the project's `guidelines` adds one."""
+        return self.page(self.project.guidelines_versions.all(), GuidelinesSerializer)
+
+
+class ProjectOverview(ProjectView):
+    @extend_schema(responses=overview.Overview)
+    def get(self, request: Request) -> Response:
+        """The next action and what blocks the loop. It asks the endpoints in use whether they are up."""
+        survey = overview.survey_project(self.project, overview.list_open_rounds(self.project))
+        survey.blockers.extend(overview.find_dead_endpoints(self.project))
+        return reply(survey)
+
+
+urlpatterns = [
+    path("projects/", Projects.as_view()),
+    path(P, ProjectDetail.as_view()),
+    path(f"{P}guidelines/", Guidelines.as_view()),
+    path(f"{P}overview/", ProjectOverview.as_view()),
+]

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotator.domain.accounts import digest
+from annotator.domain.audit_log import note_project
 from annotator.domain.errors import NotFound
 from annotator.domain.people import add_member
 from annotator.models.people import Invitation, Project, Role
@@ -57,7 +58,7 @@ def accept_invitation(invitation: Invitation, user: User) -> None:
     user.is_superuser |= invitation.project is None
     user.save()
     if invitation.project:
-        member = invitation.project.members.filter(user=user, active=True).first()
+        member = note_project(invitation.project).members.filter(user=user, active=True).first()
         if not (member and Role(member.role).covers(Role(invitation.role))):
             add_member(invitation.project, user, invitation.role)
 

@@ -2,11 +2,15 @@
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.text import slugify
 
+from annotator.domain.audit_log import note_project
 from annotator.domain.cases import release_holds
 from annotator.domain.errors import NotFound, Refused
 from annotator.models.people import GuidelinesVersion, Member, Project
 
+LONGEST_GUIDELINES = 100_000
 DEFAULT_GUIDELINES = """\
 Read the steps in order, and name the **first** one that is wrong. Say briefly why.
 
@@ -20,11 +24,14 @@ Read the steps in order, and name the **first** one that is wrong. Say briefly w
 
 @transaction.atomic
 def create_project(slug: str, name: str = "") -> Project:
+    slug = slug or slugify(name)[:50]
+    if not slug:
+        raise Refused("Give a short name of Latin letters, digits and hyphens.", field="slug")
     project, created = Project.objects.get_or_create(slug=slug, defaults={"name": name or slug})
     if not created:
         raise Refused(f"There already is a project “{slug}”.", field="slug")
     set_guidelines(project, DEFAULT_GUIDELINES)
-    return project
+    return note_project(project)
 
 
 def lock_project(project: Project) -> Project:
@@ -34,7 +41,10 @@ def lock_project(project: Project) -> Project:
 
 @transaction.atomic
 def set_guidelines(project: Project, text: str) -> None:
-    current = lock_project(project)
+    """Saving the same text again, with a browser's line ends, makes no new version."""
+    current, text = lock_project(project), text.replace("\r\n", "\n").strip()
+    if len(text) > LONGEST_GUIDELINES:
+        raise Refused(f"Guidelines hold at most {LONGEST_GUIDELINES:,} characters.", field="guidelines")
     if text != current.guidelines:
         project.guidelines, project.guidelines_version = text, current.guidelines_version + 1
         project.save(update_fields=["guidelines", "guidelines_version"])
@@ -53,6 +63,11 @@ def add_member(project: Project, user: User, role: str, *, simulated: bool = Fal
         create_defaults={"role": role, "pseudonym": pseudonym, "simulated": simulated},
     )
     return member
+
+
+def list_members(project: Project, q: str = "", role: str = "") -> QuerySet[Member]:
+    members = project.members.filter(active=True, user__username__icontains=q).select_related("user")
+    return (members.filter(role=role) if role else members).order_by("pk")
 
 
 def find_member(project: Project, username: str) -> Member:

@@ -1,13 +1,23 @@
-"""Changing a project's settings."""
+"""Listing projects, and changing their settings."""
 
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
+from annotator.domain.access import visible_projects
 from annotator.domain.errors import Refused
 from annotator.domain.people import set_guidelines
 from annotator.domain.round_settings import read_settings
-from annotator.models.people import Project
+from annotator.models.people import Member, Project
+
+
+def list_projects(user: User, q: str = "") -> QuerySet[Project]:
+    """Each with the user's `role` in it, which is None for a site admin who is no member."""
+    role = Member.objects.filter(project=OuterRef("pk"), user=user, active=True).values("role")
+    found = visible_projects(user).filter(Q(name__icontains=q) | Q(slug__icontains=q))
+    return found.annotate(role=Subquery(role)).order_by("name", "pk")
 
 
 @transaction.atomic

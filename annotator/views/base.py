@@ -8,7 +8,7 @@ from typing import Any, cast
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.paginator import Page, Paginator
-from django.forms import BaseForm
+from django.forms import BaseForm, ChoiceField
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -36,6 +36,7 @@ def project_view(role: Role, *methods: str) -> Callable[[PageView], PageView]:
             access = request.META["misstep.access"] = access_project(signed_in(request), slug, role)
             return view(request, access, **arguments)
 
+        vars(guarded)["role"] = role
         return guarded
 
     return decorate
@@ -52,11 +53,23 @@ def posted(request: HttpRequest) -> QueryDict | None:
 
 def project_context(request: HttpRequest) -> dict[str, Any]:
     access = request.META.get("misstep.access")
-    return {"access": access, "project": access.project} if access else {}
+    # A live page's refresh must not use up the messages that the next whole page is to show.
+    quiet: dict[str, Any] = {"messages": []} if "X-Live" in request.headers else {}
+    return quiet | ({"access": access, "project": access.project} if access else {})
 
 
 def paginate(request: HttpRequest, rows: Any, size: int = 50) -> "Page[Any]":
     return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def choice_filter(choices: Any, **options: Any) -> ChoiceField:
+    return ChoiceField(choices=[("", "Any"), *choices], required=False, **options)
+
+
+def read_filters(form: BaseForm) -> dict[str, Any]:
+    """The filters that are set. One that makes no sense is left out, and the form says why."""
+    form.is_valid()
+    return {name: value for name, value in form.cleaned_data.items() if value not in (None, "")}
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import select_template
 from django.urls import path
@@ -7,8 +7,12 @@ from django.urls import path
 from annotator.domain import jobs
 from annotator.domain.access import Access
 from annotator.domain.errors import Refused
-from annotator.models.people import Role
-from annotator.views.base import P, paginate, project_view
+from annotator.domain.rounds import STAGES
+from annotator.domain.workers import check_queues
+from annotator.models.jobs import Job
+from annotator.models.people import Project, Role
+from annotator.views.base import P, choice_filter, paginate, project_view, read_filters
+from annotator.views.learning import chart_curves
 
 LOG_LINES = 300
 
@@ -22,31 +26,51 @@ class ResumeForm(forms.Form):
         return self.cleaned_data["token_cap"]
 
 
+class JobFilters(forms.Form):
+    state = choice_filter(Job.State.choices)
+
+    def __init__(self, request: HttpRequest, project: Project) -> None:
+        super().__init__(request.GET)
+        kinds = project.jobs.values_list("kind", "kind").distinct().order_by("kind")
+        self.fields["kind"] = choice_filter(kinds)
+
+
 @project_view(Role.ADMIN)
 def job_list(request: HttpRequest, access: Access) -> HttpResponse:
-    page = paginate(request, access.project.jobs.defer("params", "checkpoint", "result").order_by("-pk"))
-    return render(request, "jobs/list.html", {"page": page, "workers": jobs.live_workers()})
+    project, form = access.project, JobFilters(request, access.project)
+    rows = project.jobs.filter(**read_filters(form)).select_related("created_by")
+    page = paginate(request, rows.defer("params", "checkpoint", "result").order_by("-pk"), 25)
+    return render(request, "jobs/list.html", {"page": page, "form": form, "queues": check_queues(project)})
 
 
 @project_view(Role.ADMIN)
 def job_detail(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     job = get_object_or_404(access.project.jobs, pk=id)
+    log = job.lines.filter(data=None).order_by("-pk")[:LOG_LINES][::-1]
     context = {
         "job": job,
-        "log": job.lines.filter(data=None).order_by("-pk")[:LOG_LINES][::-1],
+        "round": job.params.get("number") if job.handler in STAGES.values() else None,
+        "helpers": job.children.order_by("pk"),
+        "charts": chart_curves(job, only=None),
+        "log": log,
+        "log_is_cut": len(log) == LOG_LINES,
         "result_template": select_template([f"jobs/results/{job.kind}.html", "jobs/result.html"]),
     }
     return render(request, "jobs/detail.html", context)
 
 
 @project_view(Role.ADMIN)
+def job_log(request: HttpRequest, access: Access, id: int) -> StreamingHttpResponse:
+    lines = get_object_or_404(access.project.jobs, pk=id).lines.filter(data=None).order_by("pk")
+    text = (f"{line.at:%Y-%m-%dT%H:%M:%SZ}  {line.text}\n" for line in lines.iterator())
+    return StreamingHttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+@project_view(Role.ADMIN)
 def job_status(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     """The progress that other pages embed. Once the job ends, the page around it is out of date."""
     job = get_object_or_404(access.project.jobs, pk=id)
-    response = render(request, "jobs/status.html", {"job": job})
-    if not job.live:
-        response["HX-Refresh"] = "true"
-    return response
+    return render(request, "jobs/status.html", {"job": job, "outdates_page": not job.live})
 
 
 @project_view(Role.ADMIN, "POST")
@@ -62,6 +86,7 @@ def change_job(request: HttpRequest, access: Access, id: int, action: str) -> Ht
 urlpatterns = [
     path(f"{P}jobs/", job_list, name="jobs"),
     path(f"{P}jobs/<int:id>/", job_detail, name="job"),
+    path(f"{P}jobs/<int:id>/log.txt", job_log, name="job-log"),
     path(f"{P}jobs/<int:id>/status/", job_status, name="job-status"),
     *(
         path(f"{P}jobs/<int:id>/{action}/", change_job, {"action": action}, name=f"{action}-job")

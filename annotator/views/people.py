@@ -7,19 +7,27 @@ from django.urls import path, reverse
 from annotator.domain import accounts, invitations, people
 from annotator.domain.access import Access
 from annotator.models.people import Role
-from annotator.views.base import P, paginate, project_view, refusals_on
+from annotator.views.base import P, choice_filter, paginate, project_view, read_filters, refusals_on
 
 
 class MemberForm(forms.Form):
-    username = forms.CharField(
-        help_text="Someone who has an account here. For a member, it changes their role."
-    )
+    username = forms.CharField(help_text="Someone who already has an account on this site.")
     role = forms.ChoiceField(choices=Role.choices)
 
 
 class InvitationForm(forms.Form):
-    note = forms.CharField(label="Who is it for?", max_length=200, required=False)
+    note = forms.CharField(
+        label="Who is it for?",
+        max_length=200,
+        required=False,
+        help_text="A note for you. Each link lets one person in.",
+    )
     role = forms.ChoiceField(choices=Role.choices)
+
+
+class MemberFilters(forms.Form):
+    q = forms.CharField(label="Name", required=False, widget=forms.SearchInput)
+    role = choice_filter(Role.choices)
 
 
 @project_view(Role.ADMIN, "GET", "POST")
@@ -32,13 +40,23 @@ def members(request: HttpRequest, access: Access) -> HttpResponse:
             user = accounts.find_user(adding.cleaned_data["username"])
             member = people.add_member(project, user, adding.cleaned_data["role"])
             messages.success(request, f"{user} now has the {member.role} role.")
-            return redirect("people", project.slug)
+            return redirect("project" if user == access.user else "people", project.slug)
     if inviting.is_valid():
         _, secret = invitations.invite(project, **inviting.cleaned_data)
         link = request.build_absolute_uri(reverse("join", args=[secret]))
+    filters, invited = (
+        MemberFilters(request.GET, auto_id="filter_%s"),
+        request.GET.get("show") == "invitations",
+    )
+    waiting = invitations.open_invitations().filter(project=project).order_by("-pk")
     context = {
-        "page": paginate(request, project.members.filter(active=True).select_related("user").order_by("pk")),
-        "invitations": invitations.open_invitations().filter(project=project).order_by("-pk"),
+        "page": paginate(
+            request, waiting if invited else people.list_members(project, **read_filters(filters))
+        ),
+        "filters": filters,
+        "invited": invited,
+        "waiting": waiting.count(),
+        "roles": Role.choices,
         "adding": adding,
         "inviting": inviting,
         "link": link,
@@ -56,7 +74,8 @@ def remove_member(request: HttpRequest, access: Access, username: str) -> HttpRe
 @project_view(Role.ADMIN, "POST")
 def withdraw_invitation(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     invitations.withdraw_invitation(access.project, id)
-    return redirect("people", access.project.slug)
+    messages.success(request, "The link no longer works.")
+    return redirect(reverse("people", args=[access.project.slug], query={"show": "invitations"}))
 
 
 urlpatterns = [

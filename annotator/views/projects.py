@@ -7,65 +7,67 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from annotator.domain import people
-from annotator.domain.access import Access, require_site_admin, visible_projects
-from annotator.domain.projects import update_project
+from annotator.domain.access import Access, require_site_admin
+from annotator.domain.projects import list_projects, update_project
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on, signed_in
+from annotator.views.launch_form import SettingsField
 
 
 class NewProjectForm(forms.Form):
     name = forms.CharField(max_length=200)
     slug = forms.SlugField(
-        max_length=50, help_text="Its name in addresses and commands. It cannot be changed."
+        label="Short name",
+        max_length=50,
+        required=False,
+        help_text="For addresses and commands. It is made from the name if left empty, and cannot be changed.",
     )
 
 
 class SettingsForm(forms.Form):
     name = forms.CharField(max_length=200)
-    guidelines = forms.CharField(
-        widget=forms.Textarea(attrs={"rows": 12}),
-        required=False,
-        help_text="Markdown and mathematics. Each answer records the version that was in force.",
+    validation_share = forms.FloatField(
+        min_value=0, max_value=1, help_text="Of new problems, from 0 to 1. Their labels decide promotions."
     )
-    validation_share = forms.FloatField(help_text="Of new problems. It decides promotions.")
-    bench_share = forms.FloatField(help_text="Of new problems. It is published, and never trained on.")
-    round_settings = forms.JSONField(
-        widget=forms.Textarea(attrs={"rows": 4}),
-        required=False,
-        help_text="JSON that every new round starts from.",
+    bench_share = forms.FloatField(
+        min_value=0,
+        max_value=1,
+        help_text="Of new problems. Their labels are published, and never trained on.",
+    )
+    round_settings = SettingsField(
+        help_text='JSON that every new round starts from, such as {"selection": {"samples": 8}}.'
     )
 
-    def clean_round_settings(self) -> object:
-        return self.cleaned_data["round_settings"] or {}
+
+class GuidelinesForm(forms.Form):
+    guidelines = forms.CharField(
+        widget=forms.Textarea({"rows": 20}),
+        required=False,
+        help_text="Markdown, with mathematics between $ signs.",
+    )
 
 
 @login_required
 @require_http_methods(["GET", "POST"])
 def home(request: HttpRequest) -> HttpResponse:
-    user, form = signed_in(request), NewProjectForm(posted(request))
+    user, form, q = signed_in(request), NewProjectForm(posted(request)), request.GET.get("q", "")
     if form.is_bound:
         require_site_admin(user, "create a project")
     if form.is_valid():
         with refusals_on(form):
             return redirect("project", people.create_project(**form.cleaned_data).slug)
-    page = paginate(request, visible_projects(user).order_by("name"))
-    return render(request, "projects/home.html", {"page": page, "form": form})
-
-
-@project_view(Role.EXPERT)
-def overview(request: HttpRequest, access: Access) -> HttpResponse:
-    if not access.is_admin:
-        return redirect("workbench", access.project.slug)
-    rounds = access.project.rounds.select_related("job", "trained").order_by("-number")
-    return render(request, "projects/overview.html", {"page": paginate(request, rounds)})
+    return render(
+        request,
+        "projects/home.html",
+        {"page": paginate(request, list_projects(user, q)), "form": form, "q": q},
+    )
 
 
 @project_view(Role.ADMIN, "GET", "POST")
 def settings(request: HttpRequest, access: Access) -> HttpResponse:
     project = access.project
-    form = SettingsForm(
-        posted(request), initial={name: getattr(project, name) for name in SettingsForm.base_fields}
-    )
+    initial = {name: getattr(project, name) for name in SettingsForm.base_fields}
+    form = SettingsForm(posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
             update_project(project, **form.cleaned_data)
@@ -74,8 +76,28 @@ def settings(request: HttpRequest, access: Access) -> HttpResponse:
     return render(request, "projects/settings.html", {"form": form})
 
 
+@project_view(Role.ADMIN, "GET", "POST")
+def guidelines(request: HttpRequest, access: Access) -> HttpResponse:
+    project = access.project
+    form = GuidelinesForm(posted(request), initial={"guidelines": project.guidelines})
+    if form.is_valid():
+        with refusals_on(form):
+            people.set_guidelines(project, form.cleaned_data["guidelines"])
+            messages.success(request, f"Version {project.guidelines_version} of the guidelines is in force.")
+            return redirect("guidelines", project.slug)
+    page = paginate(request, project.guidelines_versions.order_by("-version"), 10)
+    return render(request, "projects/guidelines.html", {"form": form, "page": page})
+
+
+@project_view(Role.ADMIN, "POST")
+def preview_guidelines(request: HttpRequest, access: Access) -> HttpResponse:
+    text = request.POST.get("guidelines", "")[: people.LONGEST_GUIDELINES]
+    return render(request, "projects/preview.html", {"text": text})
+
+
 urlpatterns = [
     path("", home, name="home"),
-    path(P, overview, name="project"),
     path(f"{P}settings/", settings, name="settings"),
+    path(f"{P}settings/guidelines/", guidelines, name="guidelines"),
+    path(f"{P}settings/guidelines/preview/", preview_guidelines, name="preview-guidelines"),
 ]
