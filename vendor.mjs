@@ -17,6 +17,15 @@ const olderFormats = /,url\([^)]+\.(woff|ttf)\) format\("\w+"\)/g;
 const css = readFileSync(`${katex}/dist/katex.min.css`, "utf8");
 writeFileSync(`${vendor}/katex/katex.min.css`, css.replace(olderFormats, ""));
 
+for (const [name, script, licence] of [
+  ["chart.js", "chart.umd.min.js", "LICENSE.md"],
+  ["idiomorph", "idiomorph.min.js", "LICENSE"],
+]) {
+  cpSync(`node_modules/${name}/${licence}`, `${vendor}/${name}/${licence}`);
+  const code = readFileSync(`node_modules/${name}/dist/${script}`, "utf8");
+  writeFileSync(`${vendor}/${name}/${script}`, code.replace(/^\/\/# sourceMappingURL=.*$/m, ""));
+}
+
 for (const [family, styles] of [["inter", ["normal"]], ["source-serif-4", ["normal", "italic"]]]) {
   const from = `node_modules/@fontsource-variable/${family}`;
   cpSync(`${from}/LICENSE`, `${vendor}/${family}/LICENSE`);
