@@ -1,4 +1,4 @@
-"""What the commands that start a model's job share."""
+"""What the commands that start a model's job share. An option that is left out takes the domain's default."""
 
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable
@@ -10,16 +10,24 @@ from annotator.domain.verifiers import find_model
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
-    """An option that is left out takes the domain function's default."""
     parser.argument_default = SUPPRESS
     parser.add_argument("--project", required=True, metavar="SLUG")
+    add_model(parser)
+    add_limits(parser)
+
+
+def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="NAME", help="a registered model")
+
+
+def add_limits(parser: ArgumentParser) -> None:
     parser.add_argument("--pilot", action="store_true", help="pause after a few prompts, with an estimate")
     parser.add_argument("--token-cap", type=int, metavar="N", help="pause at this many output tokens")
 
 
-def call_with_model(start: Callable[..., Any], options: dict[str, Any]) -> Any:
-    """Call a domain function with the named model, and those of the options that it takes."""
-    options = options | {"model": find_model(find_project(options["project"]), options["model"])}
+def call_with_options(start: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Call a domain function with those of the options that it takes, and the model for its name."""
+    if "model" in options:
+        options = options | {"model": find_model(find_project(options["project"]), options["model"])}
     names = [*signature(start).parameters, "pilot", "token_cap"]
     return start(**{name: options[name] for name in names if name in options})

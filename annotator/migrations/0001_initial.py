@@ -450,6 +450,14 @@ class Migration(migrations.Migration):
                     models.TextField(help_text="A hub name, a folder, or the name that the endpoints serve."),
                 ),
                 (
+                    "base",
+                    models.TextField(
+                        blank=True,
+                        default="",
+                        help_text="The hub name or folder of the weights that the endpoints serve.",
+                    ),
+                ),
+                (
                     "weights",
                     models.TextField(
                         blank=True, help_text="A stored folder of trained weights, used for the source."
@@ -1038,6 +1046,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="KeptSample",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("verdict", models.SmallIntegerField()),
+                ("text", models.TextField()),
+                ("source", models.TextField(help_text="The verifier or teacher that wrote it.")),
+                ("hinted", models.BooleanField()),
+                (
+                    "solution",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="kept_samples",
+                        to="annotator.solution",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Finding",
             fields=[
                 (
@@ -1439,6 +1470,36 @@ class Migration(migrations.Migration):
                 to="annotator.verifier",
             ),
         ),
+        migrations.CreateModel(
+            name="Promotion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("undone", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "replaced",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="annotator.verifier",
+                    ),
+                ),
+                (
+                    "verifier",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="promotions",
+                        to="annotator.verifier",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="project",
             name="current_verifier",
@@ -1696,7 +1757,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="problem",
-            constraint=models.UniqueConstraint(fields=("project", "digest"), name="one_problem_a_statement"),
+            constraint=models.UniqueConstraint(fields=("digest", "project"), name="one_problem_a_statement"),
         ),
         migrations.AddConstraint(
             model_name="problem",

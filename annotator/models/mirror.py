@@ -9,6 +9,8 @@ from annotator.models.corpus import Solution
 from annotator.models.jobs import Job
 from annotator.models.people import Project
 from annotator.models.verifiers import LanguageModel, Verifier
+from learning.mirror.balance import Sides
+from learning.types import Kind
 
 
 class CritiqueSet(models.Model):
@@ -22,6 +24,10 @@ class CritiqueSet(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("critique-set", args=[self.project.slug, self.pk])
+
+    @property
+    def verifier_kind(self) -> Kind:
+        return "opv" if self.kind == Verifier.Kind.OPV else "mirror"
 
 
 class Critique(models.Model):
@@ -57,8 +63,18 @@ class Assessment(models.Model):
     verifier = models.ForeignKey(Verifier, models.CASCADE, related_name="assessments")
     job = models.OneToOneField(Job, models.CASCADE, related_name="assessment")
     sides = models.JSONField()
-    comparison = models.JSONField(null=True)
+    beta = models.FloatField()
+    tau = models.FloatField()
+    comparison = models.JSONField(null=True, help_text="Weighted and majority voting on the bench split.")
     promoted_at = models.DateTimeField(null=True, help_text="The latest is the project's Mirror verifier.")
 
     def __str__(self) -> str:
         return f"Assessment {self.pk}"
+
+    @property
+    def accuracy(self) -> Sides:
+        return Sides(**self.sides)
+
+    @property
+    def objection(self) -> str:
+        return self.accuracy.objection

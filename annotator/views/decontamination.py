@@ -7,7 +7,7 @@ from annotator.domain import decontamination
 from annotator.domain.access import Access, access_project
 from annotator.models.people import Role
 from annotator.models.traces import Match
-from annotator.views.base import P, paginate, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from learning.decontamination import THRESHOLD
 
 
@@ -30,7 +30,7 @@ class CheckForm(forms.Form):
 def matches(request: HttpRequest, access: Access) -> HttpResponse:
     project = access.project
     last = decontamination.last_check(project)
-    form = CheckForm(request.POST or None, request.FILES or None, initial=last and last.params)
+    form = CheckForm(posted(request), request.FILES or None, initial=last and last.params)
     if request.method == "POST":
         access_project(access.user, project.slug, Role.ADMIN)
     if form.is_valid():

@@ -29,7 +29,7 @@ class ModelJobForm(forms.Form):
     )
 
     def __init__(self, project: Project, data: Any = None, **options: Any) -> None:
-        super().__init__(data or None, **options)
+        super().__init__(data, **options)
         self.models = project.language_models.order_by("-pk")
         field = self.fields["model"]
         assert isinstance(field, forms.ModelChoiceField)

@@ -6,7 +6,7 @@ from django.urls import path
 from annotator.domain import rollouts
 from annotator.domain.access import Access
 from annotator.models.people import Role
-from annotator.views.base import P, paginate, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from annotator.views.model_jobs import ModelJobForm, prompt_field, split_field
 
 
@@ -28,7 +28,7 @@ class SampleForm(ModelJobForm):
 
 @project_view(Role.ADMIN, "GET", "POST")
 def sampling(request: HttpRequest, access: Access) -> HttpResponse:
-    form = SampleForm(access.project, request.POST)
+    form = SampleForm(access.project, posted(request))
     if form.is_valid():
         with refusals_on(form):
             return redirect(rollouts.start_sampling(**form.cleaned_data, by=access.user))

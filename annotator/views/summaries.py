@@ -7,7 +7,7 @@ from django.urls import path
 from annotator.domain import faithfulness, summaries
 from annotator.domain.access import Access, access_project
 from annotator.models.people import Role
-from annotator.views.base import P, paginate, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from annotator.views.model_jobs import ModelJobForm, split_field
 from learning.records import find_reasoning
 from learning.summaries import ATTEMPTS, SAMPLING
@@ -45,7 +45,7 @@ class RedoForm(forms.Form):
 @project_view(Role.REVIEWER, "GET", "POST")
 def summary_list(request: HttpRequest, access: Access) -> HttpResponse:
     project = access.project
-    form = SummarizeForm(project, request.POST)
+    form = SummarizeForm(project, posted(request))
     if request.method == "POST":
         access_project(access.user, project.slug, Role.ADMIN)
     if form.is_valid():
@@ -83,7 +83,7 @@ def summary_page(request: HttpRequest, access: Access, solution_id: int) -> Http
     judging = "faithful" in request.POST
     judge, redo = (
         JudgeForm(request.POST if judging else None),
-        RedoForm(None if judging else request.POST or None),
+        RedoForm(None if judging else posted(request)),
     )
     if judge.is_valid():
         with refusals_on(judge):

@@ -14,7 +14,6 @@ from learning.types import (
     Completion,
     Kind,
     Message,
-    MisstepError,
     Model,
     Sampling,
     Solution,
@@ -96,9 +95,8 @@ def synthesize(
         waiting = rejected
 
 
-def check_critique_prompt(template: str) -> None:
-    if template and fill_template(template, task="", solution="") == template:
-        raise MisstepError("The prompt must hold {{task}} or {{solution}}, or the critic sees no solution.")
+def shows_solution(template: str) -> bool:
+    return not template or fill_template(template, task="", solution="") != template
 
 
 def ask_for_critique(solution: Solution, kind: Kind = "mirror", template: str = "") -> list[Message]:

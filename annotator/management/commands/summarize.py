@@ -8,7 +8,7 @@ from django.core.management.base import CommandParser
 from annotator.domain.summaries import start_summaries
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
-from annotator.management.model_jobs import add_model_arguments, call_with_model
+from annotator.management.model_jobs import add_model_arguments, call_with_options
 from annotator.models.corpus import Split
 
 
@@ -22,4 +22,4 @@ class Command(MisstepCommand):
         parser.add_argument("--max-tokens", type=int, metavar="N", help="the longest summary (4096)")
 
     def handle(self, **options: Any) -> None:
-        self.stdout.write(json.dumps(follow(call_with_model(start_summaries, options)), indent=2))
+        self.stdout.write(json.dumps(follow(call_with_options(start_summaries, options)), indent=2))
