@@ -37,7 +37,7 @@ class Learned(Struct):
 
 
 class Compared(Struct):
-    comparison: comparisons.Comparison
+    comparison: comparisons.Matchup
     disagreements: list[comparisons.Disagreement]
 
 
@@ -68,7 +68,11 @@ class Compare(ProjectView):
 
 
 class CompareSolution(ProjectView):
-    @extend_schema(parameters=[VerifierPairSerializer], responses=Reasonings)
+    @extend_schema(
+        operation_id="projects_learning_compare_solution",
+        parameters=[VerifierPairSerializer],
+        responses=Reasonings,
+    )
     def get(self, request: Request, id: int) -> Response:
         """What each of the two wrote about one solution."""
         solution, asked = find_solution(self.project, id), self.parse(VerifierPairSerializer, request.GET)

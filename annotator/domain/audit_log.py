@@ -13,6 +13,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotator.domain.audit_phrases import phrase_action
 from annotator.models.audit_log import AuditEntry
 from annotator.models.people import Project
 from learning.records import make_storable
@@ -42,7 +43,7 @@ class Recording:
             transaction.on_commit(partial(self.tables.update, tables))
         return result
 
-    def keep(self, actor: str, door: AuditEntry.Door, action: str, given: Mapping[str, Any]) -> None:
+    def keep(self, actor: str, door: AuditEntry.Door, words: str, given: Mapping[str, Any]) -> None:
         changes = {}
         if self.project_id and Project._meta.db_table in self.tables:
             now = _read_settings(Project.objects.get(pk=self.project_id))
@@ -55,7 +56,7 @@ class Recording:
             project_id=self.project_id,
             actor=actor,
             door=door,
-            action=action,
+            action=phrase_action(words, given),
             details={name: value for name, value in details.items() if value},
             changes=changes,
             at=self.began,
@@ -83,8 +84,8 @@ def recording_command(name: str, options: Mapping[str, Any]) -> Iterator[None]:
             yield
         finally:
             if record.tables:
-                action = ": ".join(filter(None, [name, options.get("action")]))
-                record.keep(getpass.getuser(), AuditEntry.Door.COMMAND, action, {**options, "action": ""})
+                words = " ".join(filter(None, [name, options.get("action")]))
+                record.keep(getpass.getuser(), AuditEntry.Door.COMMAND, words, {**options, "action": ""})
 
 
 def note_project(project: Project) -> Project:

@@ -33,7 +33,7 @@ class Disagreement(Struct, frozen=True):
     right: str
 
 
-class Comparison(Struct, frozen=True):
+class Matchup(Struct, frozen=True):
     """On the `solutions` that both were measured on, by today's labels. `difference` is new less old F1."""
 
     solutions: int
@@ -57,7 +57,7 @@ class Reasoning(Struct, frozen=True):
 
 def compare_verifiers(
     new: Verifier, old: Verifier, split: str, right: str = ""
-) -> tuple[Comparison, list[Disagreement]]:
+) -> tuple[Matchup, list[Disagreement]]:
     """With the solutions where they differ: all, or those where this one is `right`."""
     project = new.project
     predicted = {
@@ -89,7 +89,7 @@ def compare_verifiers(
             )
     wins = {name: sum(row.right == name for row in disagreements) for name in WINNERS}
     f1s = processbench_f1(new_rows), processbench_f1(old_rows)
-    comparison = Comparison(len(new_rows), *f1s, compare_f1(new_rows, old_rows), wins)
+    comparison = Matchup(len(new_rows), *f1s, compare_f1(new_rows, old_rows), wins)
     return comparison, [row for row in disagreements if right in ("", row.right)]
 
 

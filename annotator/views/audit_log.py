@@ -39,7 +39,7 @@ class AuditMiddleware:
             door = AuditEntry.Door.REST if route.namespace == "api" else AuditEntry.Door.PAGE
             given = _read_fields(request, response) | route.kwargs | {"slug": ""}
             record.keep(
-                request.user.get_username(), door, name_action(request.method or "", route.route), given
+                request.user.get_username(), door, _name_door(request.method or "", route.route), given
             )
         return response
 
@@ -60,12 +60,11 @@ def _read_fields(request: HttpRequest, response: HttpResponse) -> dict[str, Any]
     return data if isinstance(data, dict) else {}
 
 
-def name_action(method: str, route: str) -> str:
-    """The route's own words, such as "rounds: close". Never the address, which may hold a secret."""
+def _name_door(method: str, route: str) -> str:
+    """The route's own words, such as "rounds close". Never the address, which may hold a secret."""
     words = re.sub(r"^(api/v1/)?((p|projects)/<slug:slug>/)?|<[^>]+>", "", route).replace("/", " ").split()
     verb = {"DELETE": ["remove"], "PATCH": ["change"], "PUT": ["change"]}.get(method, [])
-    noun, *rest = [*(words or ["project"]), *verb]
-    return f"{noun}: {' '.join(rest)}" if rest else noun
+    return " ".join([*(words or ["home"]), *verb])
 
 
 class AuditFilters(forms.Form):

@@ -26,10 +26,10 @@ def test_a_page_a_route_and_a_command_each_say_who_changed_what(project, cast, p
     call_command("round", "launch", project="algebra", budget=2, strategy="random", detach=True)
     rest(cast.admin).post(f"/api/v1/jobs/{project.jobs.get().pk}/pause/")
     assert logged("project__slug", "actor", "door", "action") == [
-        ("algebra", "admin", "page", "people"),
-        ("algebra", "root", "rest", "project: change"),
-        ("algebra", getpass.getuser(), "command", "round: launch"),
-        ("algebra", "admin", "rest", "jobs: pause"),
+        ("algebra", "admin", "page", "Added a member or set a role"),
+        ("algebra", "root", "rest", "Changed the settings"),
+        ("algebra", getpass.getuser(), "command", "Launched a round"),
+        ("algebra", "admin", "rest", "Paused a job"),
     ]
     role, settings, launch, _ = rest(cast.admin).get(API + "audit-log/").json()["results"]
     assert role["details"] == {"username": "ann", "role": "reviewer"}
