@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from annotator.api.base import P, ProjectView
-from annotator.domain import exports
+from annotator.domain import exports, training_exports
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from learning.records import FORMATS
@@ -37,11 +37,26 @@ class LabelFilterSerializer(SubsetSerializer):
 
 
 class LabelsFile(FileView):
-    @extend_schema(parameters=[one_of("extension", FORMATS), LabelFilterSerializer], responses=a_file())
+    @extend_schema(
+        tags=["labels"], parameters=[one_of("extension", FORMATS), LabelFilterSerializer], responses=a_file()
+    )
     def get(self, request: Request, extension: str) -> HttpResponseBase:
         """Every current label as a native record, streamed."""
         filters = self.parse(LabelFilterSerializer, request.query_params)
         return send(request, exports.export_labels(self.project, extension, **filters))
 
 
-urlpatterns = [path(f"{P}labels.<slug:extension>", LabelsFile.as_view())]
+class TrainingFile(FileView):
+    @extend_schema(
+        parameters=[one_of("shape", training_exports.SHAPES), SubsetSerializer], responses=a_file()
+    )
+    def get(self, request: Request, shape: str) -> HttpResponseBase:
+        """The train split in one of TRL's formats. Its problems count as trained on from then on."""
+        filters = self.parse(SubsetSerializer, request.query_params)
+        return send(request, training_exports.export_training_set(self.project, shape, **filters))
+
+
+urlpatterns = [
+    path(f"{P}labels.<slug:extension>", LabelsFile.as_view()),
+    path(f"{P}training-sets/<slug:shape>.jsonl", TrainingFile.as_view()),
+]

@@ -5,7 +5,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
-from annotator.domain import pool
+from annotator.api.jobs import JobSerializer, accepted
+from annotator.domain import grading, pool
 from annotator.models.corpus import Problem, Solution, Split
 
 
@@ -89,7 +90,7 @@ class Solutions(ProjectView):
 class SolutionDetail(ProjectView):
     @extend_schema(responses=WholeSolutionSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return Response(WholeSolutionSerializer(pool.find_solution(self.project, id)).data)
+        return Response(WholeSolutionSerializer(pool.find_with_label(self.project, id)).data)
 
 
 class Problems(ProjectView):
@@ -100,7 +101,15 @@ class Problems(ProjectView):
         return self.page(pool.filter_problems(self.project, **filters), PoolProblemSerializer)
 
 
+class Grading(ProjectView):
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Compare each ungraded solution's final answer with the reference."""
+        return accepted(grading.start_grading(self.project, self.user))
+
+
 urlpatterns = [
+    path(f"{P}solutions/grade/", Grading.as_view()),
     path(f"{P}solutions/", Solutions.as_view()),
     path(f"{P}solutions/<int:id>/", SolutionDetail.as_view()),
     path(f"{P}problems/", Problems.as_view()),

@@ -60,7 +60,7 @@ class ReleaseFile(FileView):
     serves_releases = True
 
     @extend_schema(
-        operation_id="projects_releases_download",
+        operation_id="releases_download",
         parameters=[one_of("extension", releases.DOWNLOADS), SubsetSerializer],
         responses=a_file(),
     )

@@ -149,15 +149,14 @@ def _add_solutions(
 def _find_known(keyed: list[tuple[Key, Record]]) -> dict[Key, int]:
     known = {(problem, digest): id for problem, digest, id in _look_up("id", [key for key, _ in keyed])}
     # A summarized trace keeps the digest of its raw text, and its export has the steps too.
-    summarized = {
-        (key[0], hash_solution(record.problem, (), record.response)): (key, record.steps)
+    summarized = [
+        ((key[0], hash_solution(record.problem, (), record.response)), key, record.steps)
         for key, record in keyed
         if key not in known and record.steps and record.response
-    }
-    for problem, digest, id, steps in _look_up("id, steps", list(summarized)):
-        key, given = summarized[problem, digest]
-        if tuple(steps) == tuple(given):
-            known[key] = id
+    ]
+    found = _look_up("id, steps", [raw for raw, _, _ in summarized])
+    traces = {((problem, digest), tuple(steps)): id for problem, digest, id, steps in found}
+    known |= {key: traces[raw, steps] for raw, key, steps in summarized if (raw, steps) in traces}
     return known
 
 

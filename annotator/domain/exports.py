@@ -57,7 +57,7 @@ def export_labels(project: Project, format: str, subset: str = "", split: str = 
     return Download(
         f"{project.slug}-labels.{format}",
         MEDIA_TYPES[format],
-        make_etag(format, *_fingerprint(project, labels)),
+        make_etag(format, *fingerprint_labels(project, labels)),
         lambda: encode_records((each.record for each in read_labelled(labels)), format),
     )
 
@@ -76,7 +76,7 @@ def make_etag(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _fingerprint(project: Project, labels: QuerySet[Label]) -> tuple[Any, ...]:
+def fingerprint_labels(project: Project, labels: QuerySet[Label]) -> tuple[Any, ...]:
     """Whatever can change in an export. Steps never do, and a reference is only ever filled in."""
     lengths = [Func(name, function="octet_length") for name in PROBLEM[1:3]]
     changeable = Func("pk", *lengths, *PROBLEM[3:], "solution__final_answer_correct", function="ROW")

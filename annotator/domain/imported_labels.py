@@ -18,7 +18,10 @@ HISTORY = """
     SELECT solution_id, first_error, source <> 'imported', current FROM annotator_label
     WHERE solution_id = ANY(%b::int8[])
 """
-RETRACT = "UPDATE annotator_label SET current = false WHERE solution_id = ANY(%b::int8[]) AND current"
+RETRACT = """
+    UPDATE annotator_label SET current = false WHERE solution_id = ANY(%b::int8[]) AND current
+    RETURNING created_at >= transaction_timestamp()
+"""
 MAKE_GOLD = (
     "UPDATE annotator_label SET gold = true WHERE solution_id = ANY(%b::int8[]) AND current AND NOT gold"
 )
@@ -64,7 +67,8 @@ def add_imported_labels(
             else:
                 disputed.append(solution)
     if disputed:
-        query(RETRACT, disputed)
+        # A label that an earlier batch of this same import added no longer counts as added.
+        counts.added -= sum(fresh for (fresh,) in query(RETRACT, disputed))
         counts.disputed += dispute_imports(project, disputed)
     if gold and confirmed:
         query(MAKE_GOLD, confirmed)

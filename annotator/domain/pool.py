@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, F, Func, Max, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value
 
 from annotator.domain.errors import NotFound
+from annotator.domain.labels import find_solution
 from annotator.models.corpus import Problem, Solution
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Project
@@ -130,10 +131,10 @@ def _search(pool: QuerySet[Any], rows: QuerySet[Any, Any], after: int, stretch: 
     )
 
 
-def find_solution(project: Project, solution_id: int) -> Solution:
-    if solution := _with_labels(project).select_related("problem").filter(pk=solution_id).first():
-        return solution
-    raise NotFound(f"There is no solution {solution_id}.")
+def find_with_label(project: Project, solution_id: int) -> Solution:
+    solution: Any = find_solution(project, solution_id)
+    solution.label = solution.labels.filter(current=True).values_list("first_error", flat=True).first()
+    return solution
 
 
 def find_problem(project: Project, problem_id: int) -> Problem:

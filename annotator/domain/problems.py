@@ -17,10 +17,11 @@ COLUMNS = {
     **{"id": "int8", "project_id": "int8", "digest": "uuid", "statement": "text", "split": "text"},
     **{"reference_answer": "text", "reference_solution": "text", "subset": "text"},
 }
+# `+ 0` keeps the planner off the project's index. It takes a new project for one row, and would scan it for each key.
 FIND = """
     SELECT key, found.* FROM unnest(%b::bytea[]) AS key, LATERAL (
         SELECT id, split, reference_answer, reference_solution <> '', subset <> '' FROM annotator_problem
-        WHERE project_id = %s AND digest = encode(key, 'hex')::uuid LIMIT 1
+        WHERE digest = encode(key, 'hex')::uuid AND project_id + 0 = %s LIMIT 1
     ) found
 """
 FILL_IN = """

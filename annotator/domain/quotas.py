@@ -23,7 +23,8 @@ def parse_quotas(data: Any, project: Project | None = None) -> dict[str, Weights
     for name, weights in quotas.items():
         for value in weights if project and isinstance(weights, dict) else ():
             if not Solution.objects.filter(project=project, **{COLUMNS[name]: value}).exists():
-                raise Refused(f"No solution in the pool has the {name} “{value}”.", field="quotas")
+                advice = " Grade the final answers on the Pool page." if isinstance(value, bool) else ""
+                raise Refused(f"No solution in the pool has the {name} “{value}”.{advice}", field="quotas")
     return quotas
 
 

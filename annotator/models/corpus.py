@@ -27,7 +27,7 @@ class Problem(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "digest"], name="one_problem_a_statement"),
+            models.UniqueConstraint(fields=["digest", "project"], name="one_problem_a_statement"),
             models.CheckConstraint(
                 condition=models.Q(trained_on=False) | models.Q(split=Split.TRAIN),
                 name="trained_problems_are_not_held_out",

@@ -1,12 +1,14 @@
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import pool, summaries
+from annotator.domain import grading, pool, summaries
 from annotator.domain.access import Access
+from annotator.domain.errors import Conflict
 from annotator.domain.labels import label_history
 from annotator.models.corpus import Split
 from annotator.models.people import Role
@@ -46,7 +48,7 @@ def browse(request: HttpRequest, access: Access, noun: str) -> HttpResponse:
 
 @project_view(Role.ADMIN)
 def solution_page(request: HttpRequest, access: Access, id: int) -> HttpResponse:
-    solution = pool.find_solution(access.project, id)
+    solution = pool.find_with_label(access.project, id)
     context = {
         "solution": solution,
         "problem": solution.problem,
@@ -64,7 +66,17 @@ def problem_page(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     return render(request, "pool/problem.html", {"problem": problem, "page": page})
 
 
+@project_view(Role.ADMIN, "POST")
+def grade(request: HttpRequest, access: Access) -> HttpResponse:
+    try:
+        return redirect(grading.start_grading(access.project, access.user))
+    except Conflict as nothing_to_do:
+        messages.info(request, str(nothing_to_do))
+        return redirect("pool", access.project.slug)
+
+
 urlpatterns = [
+    path(f"{P}pool/grade/", grade, name="grade"),
     path(f"{P}pool/", browse, {"noun": "solutions"}, name="pool"),
     path(f"{P}pool/<int:id>/", solution_page, name="solution"),
     path(f"{P}pool/problems/", browse, {"noun": "problems"}, name="problems"),

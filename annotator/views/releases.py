@@ -6,7 +6,7 @@ from django.urls import path
 from django.utils.safestring import mark_safe
 from markdown_it import MarkdownIt
 
-from annotator.domain import exports, releases
+from annotator.domain import exports, releases, training_exports
 from annotator.domain.access import Access
 from annotator.domain.errors import Refused
 from annotator.downloads import send
@@ -92,7 +92,13 @@ def labels_file(request: HttpRequest, access: Access, extension: str) -> HttpRes
     return send(request, exports.export_labels(access.project, extension, **_read_filters(request)))
 
 
+@project_view(Role.ADMIN, "POST")
+def training_file(request: HttpRequest, access: Access, shape: str) -> HttpResponseBase:
+    return send(request, training_exports.export_training_set(access.project, shape))
+
+
 urlpatterns = [
+    path(f"{P}releases/training-sets/<slug:shape>.jsonl", training_file, name="training-file"),
     path(f"{P}releases/", release_list, name="releases"),
     path(f"{P}releases/labels/all.<slug:extension>", labels_file, name="labels-file"),
     path(f"{P}releases/<str:name>/", release_detail, name="release"),

@@ -1,7 +1,6 @@
 """Parquet, in and out. Arrow is slow to import, so only this module does."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -10,10 +9,10 @@ import pyarrow.parquet as pq
 
 from learning.records import limits
 from learning.records.record import FileError, Record
-from learning.records.writers import Spool
+from learning.records.writers import Spool, batch
 
 _READ_BATCH = 64
-_WRITE_BATCH = 1_000
+_WRITE_BATCH = 500
 _ANSWER = pa.struct([("pseudonym", pa.string()), ("index", pa.int64()), ("explanation", pa.string())])
 _TYPES = {
     "steps": pa.list_(pa.string()),
@@ -29,9 +28,9 @@ def read_parquet(file: IO[bytes], size: int) -> Iterator[tuple[dict[str, Any], f
     try:
         table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         done = 0
-        for batch in table.iter_batches(_choose_batch(table.metadata, size), use_threads=False):
-            done += len(batch)
-            for row in batch.to_pylist():
+        for chunk in table.iter_batches(_choose_batch(table.metadata, size), use_threads=False):
+            done += len(chunk)
+            for row in chunk.to_pylist():
                 yield row, done / table.metadata.num_rows
     except (pa.ArrowException, OSError) as error:
         raise FileError(f"The Parquet file is damaged or cut short: {error}") from None
@@ -46,9 +45,9 @@ def _choose_batch(metadata: Any, size: int) -> int:
 
 
 def encode_parquet(records: Iterable[Record]) -> Iterator[bytes]:
-    sink, records = Spool(), iter(records)
+    sink = Spool()
     with pq.ParquetWriter(sink, SCHEMA, compression="zstd") as writer:
-        while batch := list(islice(records, _WRITE_BATCH)):
-            writer.write_table(pa.Table.from_pylist(msgspec.to_builtins(batch), SCHEMA))
+        for chunk in batch(records, _WRITE_BATCH):
+            writer.write_table(pa.Table.from_pylist(msgspec.to_builtins(chunk), SCHEMA))
             yield sink.drain()
     yield sink.drain()

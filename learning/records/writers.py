@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -22,7 +22,7 @@ MEDIA_TYPES = {
 }
 FORMATS = tuple(MEDIA_TYPES)
 
-_BATCH = 100
+T = TypeVar("T")
 _encoder = msgspec.json.Encoder()
 
 
@@ -51,7 +51,7 @@ def find_format(name: str) -> str:
 
 def encode_lines(rows: Iterable[Any]) -> Iterator[bytes]:
     """JSON Lines of records, or of any other plain data."""
-    return map(_encoder.encode_lines, _batch(rows))
+    return map(_encoder.encode_lines, batch(rows))
 
 
 def encode_zip(files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
@@ -87,8 +87,8 @@ class Spool(io.RawIOBase):
 def _encode_array(records: Iterable[Record]) -> Iterator[bytes]:
     yield b"["
     separator = b"\n"
-    for batch in _batch(records):
-        yield separator + b",\n".join(map(_encoder.encode, batch))
+    for chunk in batch(records):
+        yield separator + b",\n".join(map(_encoder.encode, chunk))
         separator = b",\n"
     yield b"\n]\n"
 
@@ -96,9 +96,9 @@ def _encode_array(records: Iterable[Record]) -> Iterator[bytes]:
 def _encode_csv(records: Iterable[Record]) -> Iterator[bytes]:
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     yield (",".join(Record.__struct_fields__) + "\r\n").encode("utf-8-sig")
-    for batch in _batch(records):
+    for chunk in batch(records):
         text = io.StringIO()
-        rows = (map(_to_cell, msgspec.structs.astuple(record)) for record in batch)
+        rows = (map(_to_cell, msgspec.structs.astuple(record)) for record in chunk)
         # Quoting every cell keeps leading spaces, and keeps a cell whole where `;` is the delimiter.
         csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
         yield text.getvalue().encode()
@@ -110,7 +110,7 @@ def _to_cell(value: Any) -> str:
     return "" if value is None or value == () else _encoder.encode(value).decode()
 
 
-def _batch(rows: Iterable[Any]) -> Iterator[list[Any]]:
+def batch(rows: Iterable[T], size: int = 100) -> Iterator[list[T]]:
     rows = iter(rows)
-    while batch := list(islice(rows, _BATCH)):
-        yield batch
+    while chunk := list(islice(rows, size)):
+        yield chunk

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain import exports, releases
+from annotator.domain import exports, releases, training_exports
 from annotator.domain.access import find_project
 from annotator.domain.exports import Download
 from annotator.management.base import MisstepCommand
@@ -20,6 +20,7 @@ class Command(MisstepCommand):
         add("--project", required=True, metavar="SLUG")
         what = parser.add_mutually_exclusive_group()
         what.add_argument("--release", metavar="NAME", help="a release, in place of every current label")
+        what.add_argument("--training", choices=training_exports.SHAPES, help="the train split, for TRL")
         what.add_argument("--split", choices=Split.values, default="", help="the labels of one split")
         add("--subset", default="")
         add("--out", type=Path, metavar="PATH", help="by default standard output")
@@ -32,7 +33,10 @@ class Command(MisstepCommand):
     def handle(self, *, project: str, out: Path | None, format: str | None, subset: str, **what: Any) -> None:
         found = find_project(project)
         format = format or (out and out.suffix[1:].lower()) or "jsonl"
-        if not what["release"]:
+        if what["training"]:
+            exports.check_format(format, ["jsonl"])
+            save(training_exports.export_training_set(found, what["training"], subset), out)
+        elif not what["release"]:
             save(exports.export_labels(found, format, subset, what["split"]), out)
         elif format != "folder":
             save(releases.export_release(releases.find_release(found, what["release"]), format, subset), out)
