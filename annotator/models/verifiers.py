@@ -1,5 +1,6 @@
 import msgspec
 from django.db import models
+from django.urls import reverse
 
 from annotator.models.jobs import Job, Queue
 from annotator.models.people import Project
@@ -13,7 +14,12 @@ class LanguageModel(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="language_models")
     name = models.SlugField(max_length=100, db_index=False)
     source = models.TextField(help_text="A hub name, a folder, or the name that the endpoints serve.")
-    weights = models.TextField(blank=True, help_text="A stored folder of trained weights, used for the source.")
+    base = models.TextField(
+        blank=True, default="", help_text="The hub name or folder of the weights that the endpoints serve."
+    )
+    weights = models.TextField(
+        blank=True, help_text="A stored folder of trained weights, used for the source."
+    )
     adapter = models.TextField(blank=True, help_text="A stored folder with a LoRA adapter.")
     endpoints = models.JSONField(default=list)
     api_key = models.TextField(blank=True)
@@ -29,6 +35,15 @@ class LanguageModel(models.Model):
     def queue(self) -> Queue:
         """Calling an endpoint needs no GPU, so it never waits for one."""
         return Queue.DEFAULT if self.endpoints else Queue.MODELS
+
+    @property
+    def trainable(self) -> bool:
+        return bool(self.base) or not self.endpoints
+
+    def local_spec(self) -> types.Model:
+        """The weights themselves, even where endpoints serve them."""
+        served = self.spec()
+        return types.Model(self.base or served.name, served.adapter)
 
     def spec(self) -> types.Model:
         return types.Model(
@@ -65,6 +80,9 @@ class Verifier(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse("verifier", args=[self.project.slug, self.name])
+
     def spec(self) -> types.Verifier:
         return types.Verifier(
             model=self.model.spec(),
@@ -73,3 +91,28 @@ class Verifier(models.Model):
             sampling=msgspec.convert(self.sampling, types.Sampling),
             with_reference=self.with_reference,
         )
+
+
+class Promotion(models.Model):
+    """A verifier became current. Rolling back marks the row undone and restores the one before."""
+
+    verifier = models.ForeignKey(Verifier, models.CASCADE, related_name="promotions")
+    replaced = models.ForeignKey(Verifier, models.CASCADE, null=True, related_name="+")
+    undone = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Promotion {self.pk}"
+
+
+class KeptSample(models.Model):
+    """A verification in RFT's cumulative set. It is trained on only while its verdict equals the label."""
+
+    solution = models.ForeignKey("annotator.Solution", models.CASCADE, related_name="kept_samples")
+    verdict = models.SmallIntegerField()
+    text = models.TextField()
+    source = models.TextField(help_text="The verifier or teacher that wrote it.")
+    hinted = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"Kept sample {self.pk}"

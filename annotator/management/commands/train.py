@@ -1,0 +1,40 @@
+"""Train a verifier on the labels so far, or rehearse training to prove the hardware."""
+
+import json
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotator.domain.access import find_project
+from annotator.domain.training import start_training
+from annotator.domain.verifiers import find_model, find_verifier
+from annotator.management.base import MisstepCommand
+from annotator.management.following import follow
+from annotator.management.model_jobs import add_limits
+from annotator.management.training_options import add_training_options, nest_changes
+from learning.training.settings import merge_changes
+
+
+class Command(MisstepCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--project", required=True, metavar="SLUG")
+        parser.add_argument("--verifier", metavar="NAME", help="the one to start from (the current one)")
+        parser.add_argument("--model", metavar="NAME", help="a registered model to start from instead")
+        parser.add_argument("--name", default="", help="the result's name")
+        parser.add_argument("--rehearse", action="store_true", help="take a few steps and keep nothing")
+        add_training_options(parser)
+        add_limits(parser)
+
+    def handle(self, **options: Any) -> None:
+        project = find_project(options["project"])
+        start = (
+            {"preset": options["preset"]} if options["preset"] else project.round_settings.get("training", {})
+        )
+        job = start_training(
+            project,
+            verifier=options["verifier"] and find_verifier(project, options["verifier"]),
+            model=options["model"] and find_model(project, options["model"]),
+            settings=merge_changes(start, nest_changes(options["changes"])),
+            **{name: options[name] for name in ("name", "rehearse", "pilot", "token_cap")},
+        )
+        self.stdout.write(json.dumps(follow(job), indent=2))

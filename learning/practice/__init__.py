@@ -1,0 +1,1 @@
+"""A synthetic task and a tiny verifier, for the demo, tests and experiments."""

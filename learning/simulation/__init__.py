@@ -1,0 +1,1 @@
+"""Whole rounds with simulated experts and no database, to compare strategies before anyone labels."""
