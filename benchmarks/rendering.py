@@ -29,11 +29,17 @@ READ_BACK = """html => {
   const sources = formulas.map((formula) => formula.textContent);
   typeset(document);
   const failed = formulas.filter((formula) => !formula.querySelector(".katex")).map((f) => f.title);
+  // Digits in a length or a column count are layout, and are never shown.
+  const digits = (text) => [...text.replace(/[\\d.]+ ?(pt|ex|em|mm|cm|in)\\b|\\D/g, "")].sort().join("");
+  const garbled = formulas.filter((formula) => {
+    const set = formula.querySelector(".katex-html");
+    return set && digits(set.textContent.replace(/\\D/g, "")) !== digits(formula.dataset.tex);
+  }).map((formula) => formula.dataset.tex);
   formulas.forEach((formula, index) => {
     if (formula.querySelector(".katex")) formula.textContent = sources[index];
   });
   const shown = [...document.querySelectorAll(".prose")].map((prose) => prose.innerText);
-  return { formulas: formulas.length, failed, shown };
+  return { formulas: formulas.length, failed, garbled, shown };
 }"""
 
 # Written apart from the renderer's patterns, so that the two do not share a mistake.
@@ -60,7 +66,7 @@ def main() -> int:
     rendered = [f'<div class="prose">{render_prose(text)}</div>' for text in texts]
     seconds = time.process_time() - started
 
-    formulas, failed, shown = 0, [], []
+    formulas, failed, garbled, shown = 0, [], [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_content("<!doctype html><body>")
@@ -71,6 +77,7 @@ def main() -> int:
             result = page.evaluate(READ_BACK, "".join(rendered[start : start + BATCH]))
             formulas += result["formulas"]
             failed += result["failed"]
+            garbled += result["garbled"]
             shown += result["shown"]
         # The check must be able to fail: stock Markdown's reading of a product.
         control = page.evaluate(READ_BACK, '<div class="prose">2<em>3</em>4</div>')["shown"][0]
@@ -84,9 +91,10 @@ def main() -> int:
     for cause, count in Counter(failed).most_common():
         print(f"  {count} × {cause}")
     print(f"Texts that lost or changed a character: {len(changed)} of {len(texts):,}")
-    for text in changed[:10]:
+    print(f"Rendered formulas whose digits differ from their source's: {len(garbled)}")
+    for text in (changed + garbled)[:10]:
         print(f"  {text[:200]!r}")
-    return int(share < LEAST_RENDERED or bool(changed))
+    return int(share < LEAST_RENDERED or bool(changed or garbled))
 
 
 if __name__ == "__main__":

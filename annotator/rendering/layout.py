@@ -21,6 +21,9 @@ EMPHASIS = re.compile(r"(?<!\S)\*([^\W\d_]{3}(?:[^\W\d_]|[ '-])*+)(?<!\s)\*(?![\
 HASHES = re.compile(r"(^ {0,3}#{1,6} ++(?:\d++\. )?[A-Z\x02])|#++", re.MULTILINE)
 BLOCK_MARKUP = re.compile(r"^[ \t]*+(?:[-+*] |\d++[.)] |#|[|:-]{3}|\| )", re.MULTILINE)
 BLANK_LINES = re.compile(r"\n[ \t\n]*\n")
+DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[(\[])")
+BARE_TEX = re.compile(r"\\[a-zA-Z!]|\^|\A(?=.*[-+=])(?:[-+=/()\[\]. \d]|[a-z](?![a-z]))++\Z")
+EXCERPT_LENGTH = 180
 TAG = re.compile(r"<[^>]*>")
 TABLE_OR_HEADING_MARKUP = re.compile(r"[\s|:#-]+")
 
@@ -44,10 +47,21 @@ def render_prose(text: str) -> str:
     return PLACEHOLDER.sub(lambda match: kept[int(match[1])], _lay_out(rest))
 
 
+def render_excerpt(text: str) -> str:
+    """The start of a text on one line, with its formulas and no other layout."""
+    line = text[:EXCERPT_LENGTH].replace("\r\n", " ").replace("\n", " ")
+    html, position = "", 0
+    for piece in find_pieces(line, inline=True):
+        html += escape(line[position : piece.start]) + piece.html
+        position = piece.end
+    return html + escape(line[position:]) + ("…" if len(text) > EXCERPT_LENGTH else "")
+
+
 def render_answer(text: str) -> str:
     """A final answer, which data sets write as bare TeX more often than not."""
-    is_bare_tex = re.search(r"\\[a-zA-Z]|\^", text) and not re.search(r"(?<!\\)\$|(?<!\\)\\[(\[]", text)
-    return f"<p>{render_formula(text, text)}</p>" if is_bare_tex else render_prose(text)
+    if DELIMITER.search(text) or not BARE_TEX.search(text):
+        return render_prose(text)
+    return "<p>" + render_formula(rf"\displaystyle {text}", text) + "</p>"
 
 
 def _lay_out(text: str) -> str:

@@ -50,10 +50,12 @@ IS_INVISIBLE = re.compile(INVISIBLE)
 NEEDS_DISPLAY = re.compile(rf"\\begin\{{{DISPLAY_ENVIRONMENTS}\}}|\\tag\b")
 TEX = re.compile(r"\\[a-zA-Z]|[\^_{]")
 WORDS = re.compile(r"\s(?:[a-z]{3,}+|at|by|in|is|of|or|so|to)[\s,.]|\b[A-Za-z]{2,}+\s++[A-Za-z]{2}")
+PUNCTUATION = re.compile(r"[.,;:?!)]{1,3}")
+LONGEST_UNBROKEN = 32
 AMOUNT = re.compile(r" ?-?\.?\d")
 
 
-def find_pieces(text: str) -> Iterator[Piece]:
+def find_pieces(text: str, *, inline: bool = False) -> Iterator[Piece]:
     position = 0
     while match := PIECE.search(text, position):
         kind = match.lastgroup or ""
@@ -61,7 +63,13 @@ def find_pieces(text: str) -> Iterator[Piece]:
             position = match.start() + 1
             continue
         position = match.end()
-        yield Piece(match.start(), position, *_render_piece(kind, match[kind], match[0]))
+        html, is_block = _render_piece(kind, match[kind], match[0], inline)
+        if kind in {"parentheses", "dollars", "boxed"} and not is_block:
+            # Or a line could start with the full stop, or a short formula be split.
+            if punctuation := PUNCTUATION.match(text, position):
+                html, position = html + punctuation[0], punctuation.end()
+            html = f'<span class="unbroken">{html}</span>'
+        yield Piece(match.start(), position, html, is_block)
 
 
 def render_source(text: str) -> str:
@@ -71,22 +79,23 @@ def render_source(text: str) -> str:
 
 def render_formula(tex: str, source: str, *, display: bool = False) -> str:
     """A formula's source, marked for the browser to set."""
-    classes = "math display" if display else "math"
+    classes = "math display" if display else "math long" if len(tex) > LONGEST_UNBROKEN else "math"
     if IS_INVISIBLE.search(tex):
         return f'<span class="{classes} unset">{render_source(source)}</span>'
     return f'<span class="{classes}" data-tex="{escape(tex)}">{escape(source)}</span>'
 
 
-def _render_piece(kind: str, body: str, whole: str) -> tuple[str, bool]:
+def _render_piece(kind: str, body: str, whole: str, inline: bool) -> tuple[str, bool]:
     match kind:
-        case "source" | "fenced":
+        case "source" | "fenced" if not inline:
             lines = render_source(body.strip("\n"))
-            return f'<code class="block">{lines}</code>', True
-        case "code":
+            return f'<code class="block" tabindex="0">{lines}</code>', True
+        case "source" | "fenced" | "code":
             return f"<code>{render_source(body)}</code>", False
         case "escaped" | "backslashes" | "invisible":
             return render_source(body) if body != "\t" else _name("\t"), False
     display = kind in {"brackets", "double_dollars", "environment"} or bool(NEEDS_DISPLAY.search(body))
+    display = display and not inline
     return render_formula(body, whole, display=display), display
 
 

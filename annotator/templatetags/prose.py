@@ -3,7 +3,7 @@
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
-from annotator.rendering import render_answer, render_prose, render_source
+from annotator.rendering import render_answer, render_excerpt, render_prose, render_source
 
 register = template.Library()
 
@@ -16,6 +16,11 @@ def prose(text: str | None) -> SafeString:
 @register.filter
 def formula(answer: str | None) -> SafeString:
     return mark_safe(f'<div class="prose">{render_answer(answer or "")}</div>')
+
+
+@register.filter
+def excerpt(text: str | None) -> SafeString:
+    return mark_safe(f'<span class="excerpt">{render_excerpt(text or "")}</span>')
 
 
 @register.filter

@@ -17,12 +17,13 @@ function escapeSigns(tex, signs) {
 function setFormula(source, displayMode) {
   const concealing = CONCEALING.exec(source);
   if (concealing) refuse({ command: concealing[0] });
-  // Equation numbers would be ours, not the author's. KaTeX lacks the other two spellings.
+  // Equation numbers would be ours, not the author's. The rest are spellings that KaTeX lacks.
   const tex = source
     .replace(/(\\(?:begin|end)\{(?:align|alignat|equation|gather))\}/g, "$1*}")
     .replace(/\\begin\{eqnarray\*?\}/g, "\\begin{darray}{rcl}")
     .replace(/\\end\{eqnarray\*?\}/g, "\\end{darray}")
-    .replace(/\\root\s*(\w+|\{\w+\})\s*\\of\b/g, "\\sqrt[$1]");
+    .replace(/@\{(\\[,;! ]|\\quad| )*\}/g, "")
+    .replace(/\\root\s*(\w+|\{\w+\})\s*\\of(?![a-z])/g, "\\sqrt[$1]");
   const options = { displayMode, macros: { ...MACROS }, strict: "ignore", trust: refuse, maxSize: 20 };
   const set = document.createElement("span");
   try {
@@ -45,7 +46,9 @@ function typeset(root) {
       formula.title = `Shown as source. ${error.rawMessage ?? error.message}`;
     }
   }
-  for (const prose of new Set(formulas.map((formula) => formula.closest(".prose")))) widths.observe(prose);
+  for (const prose of new Set(formulas.map((formula) => formula.closest(".prose")))) {
+    if (prose) widths.observe(prose);
+  }
 }
 
 // Lets each formula that is wider than its column scroll, so that its end is never cut off.

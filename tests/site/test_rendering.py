@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotator.rendering import render_answer, render_prose, render_source
+from annotator.rendering import render_answer, render_excerpt, render_prose, render_source
 from annotator.templatetags.prose import duration
 
 
@@ -89,7 +89,7 @@ def test_every_character_is_shown(text):
 def test_markdown_lays_out_headings_emphasis_lists_and_tables():
     html = render_prose("### Case 1\n**Area $x$:** *not* small\n- one\n\n| a | b |\n|---|---|\n| $|x|$ | 2 |")
     assert '<p class="heading">Case 1</p>' in html
-    assert re.search("<strong>Area <span.*</span>:</strong> <em>not</em>", html)
+    assert re.search("<strong>Area <span.*:</span></strong> <em>not</em>", html)
     assert html.count("<li>") == 1
     assert html.count("<td>") == 2
     assert formulas(html) == ["x", "|x|"]
@@ -98,7 +98,7 @@ def test_markdown_lays_out_headings_emphasis_lists_and_tables():
 @pytest.mark.parametrize("block", ['[asy]\nlabel("$A$", 2*a*b);\n[/asy]', "```\n  313.9\n+ $a$\n```"])
 def test_drawings_and_code_are_shown_as_source(block):
     html = render_prose(f"See\n{block}\nand $x$")
-    assert unescape(re.search('<code class="block">(.*)</code>', html, re.DOTALL)[1]) == block.strip("`\n")
+    assert unescape(re.search('<code class="block".*?>(.*)</code>', html, re.DOTALL)[1]) == block.strip("`\n")
     assert formulas(html) == ["x"]
 
 
@@ -114,8 +114,17 @@ def test_text_cannot_pose_as_a_placeholder():
     assert shown(render_prose("$x$ \x020\x03")) == "$x$ U+00020U+0003"
 
 
+def test_an_excerpt_is_one_short_line_with_its_formulas():
+    html = render_excerpt("<b>Solve</b>\n$$x^2$$\n- " + "long " * 100)
+    assert formulas(html) == ["x^2"]
+    assert "display" not in html
+    assert shown(html).startswith("<b>Solve</b> $$x^2$$ - long")
+    assert shown(html).endswith("…")
+
+
 def test_a_bare_answer_is_a_formula_only_when_it_is_tex():
-    assert formulas(render_answer(r"\frac{1}{2}")) == [r"\frac{1}{2}"]
+    assert formulas(render_answer(r"\frac{1}{2}")) == [r"\displaystyle \frac{1}{2}"]
+    assert formulas(render_answer("1+2i")) == [r"\displaystyle 1+2i"]
     assert formulas(render_answer(r"$\pi$ or $2$")) == [r"\pi", "2"]
     assert render_answer("New York") == "<p>New York</p>"
 

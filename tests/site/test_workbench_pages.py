@@ -1,9 +1,7 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from annotator.models.labeling import Annotation, Assignment
-from tests.desk import queue_cases
+from tests.labeling import count_queries, start_round
 
 WORK = "/p/algebra/work/"
 
@@ -13,7 +11,7 @@ def take(client):
 
 
 def test_an_answer_is_stored_and_the_reply_is_the_next_case(project, cast, pages):
-    queue_cases(project, 2)
+    start_round(project, 2)
     ann = pages(cast.ann)
     first = take(ann)
     reply = ann.post(f"{first}answer/", {"first_error": 2, "explanation": "Off by one.", "tolerable": [0, 1]})
@@ -36,7 +34,7 @@ def test_an_answer_is_stored_and_the_reply_is_the_next_case(project, cast, pages
     ],
 )
 def test_a_bad_answer_is_refused_in_words_and_the_case_stays_held(project, cast, pages, data, message):
-    queue_cases(project, 1)
+    start_round(project, 1)
     ann = pages(cast.ann)
     reply = ann.post(f"{take(ann)}answer/", data)
     assert (reply.status_code, Assignment.objects.get().state) == (422, "held")
@@ -44,14 +42,14 @@ def test_a_bad_answer_is_refused_in_words_and_the_case_stays_held(project, cast,
 
 
 def test_a_pasted_nul_costs_no_answer(project, cast, pages):
-    queue_cases(project, 1)
+    start_round(project, 1)
     ann = pages(cast.ann)
     ann.post(f"{take(ann)}answer/", {"first_error": 0, "explanation": "a\x00b"})
     assert Annotation.objects.get().explanation == "a\ufffdb"
 
 
 def test_an_old_tab_that_autosaves_changes_nothing(project, cast, pages):
-    queue_cases(project, 1)
+    start_round(project, 1)
     ann = pages(cast.ann)
     case = take(ann)
     ann.post(f"{case}answer/", {"first_error": 1, "explanation": "final"})
@@ -60,7 +58,7 @@ def test_an_old_tab_that_autosaves_changes_nothing(project, cast, pages):
 
 
 def test_renewing_a_hold_leaves_the_draft_alone(project, cast, pages):
-    queue_cases(project, 1)
+    start_round(project, 1)
     ann = pages(cast.ann)
     case = take(ann)
     ann.post(f"{case}draft/", {"first_error": 3, "explanation": "so far"})
@@ -69,7 +67,7 @@ def test_renewing_a_hold_leaves_the_draft_alone(project, cast, pages):
 
 
 def test_an_expert_reaches_no_part_of_a_peers_case(project, cast, pages):
-    queue_cases(project, 1)
+    start_round(project, 1)
     ann, bob = pages(cast.ann), pages(cast.bob)
     case = take(ann)
     ann.post(f"{case}answer/", {"first_error": 1, "explanation": "MARK-A"})
@@ -85,7 +83,7 @@ def test_an_expert_reaches_no_part_of_a_peers_case(project, cast, pages):
 
 
 def test_a_settled_answer_can_be_read_but_not_revised(project, cast, pages):
-    queue_cases(project, 1)
+    start_round(project, 1)
     for user in (cast.ann, cast.bob, cast.cy):
         client = pages(user)
         case = take(client)
@@ -95,12 +93,11 @@ def test_a_settled_answer_can_be_read_but_not_revised(project, cast, pages):
 
 
 def test_history_takes_as_many_queries_for_three_answers_as_for_one(project, cast, pages):
-    queue_cases(project, 3)
+    start_round(project, 3)
     ann = pages(cast.ann)
     counts = []
     for answers in (1, 2, 3):
         ann.post(f"{take(ann)}answer/", {"first_error": -1})
-        with CaptureQueriesContext(connection) as queries:
-            assert ann.get("/p/algebra/history/").text.count(">Revise<") == answers
-        counts.append(len(queries))
+        assert ann.get("/p/algebra/history/").text.count(">Revise<") == answers
+        counts.append(count_queries(ann, "/p/algebra/history/"))
     assert counts[0] == counts[2]

@@ -1,6 +1,7 @@
 // The answer form: the cursor on the steps, the marks, and the explanation that follows the chosen step.
 
 const CORRECT = "-1";
+const EDGE = 10; // A step's padding, in pixels.
 
 export class Answer {
   constructor(form) {
@@ -77,6 +78,21 @@ export class Answer {
     this.point(index);
     step.focus({ preventScroll: true });
     step.scrollIntoView({ block: step.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+  }
+
+  /** Keeps the cursor on a step that is in view, and counts the steps that end out of view. */
+  followScroll() {
+    const context = document.querySelector(".context").getBoundingClientRect();
+    const top = context.width > innerWidth / 2 ? context.bottom : context.top;
+    const bottom = this.form.querySelector(".answer-bar").getBoundingClientRect().top;
+    const boxes = this.steps.map((step) => step.getBoundingClientRect());
+    const inView = [...boxes.keys()].filter((index) => boxes[index].bottom > top + EDGE && boxes[index].top < bottom - EDGE);
+    if (inView.length) this.point(Math.min(Math.max(this.cursor, inView[0]), inView.at(-1)));
+
+    const count = boxes.filter((box) => box.bottom > bottom + EDGE).length;
+    const below = this.form.querySelector("#below");
+    below.hidden = !count;
+    below.textContent = `↓ ${count} more step${count > 1 ? "s" : ""}`;
   }
 
   edit() {

@@ -19,6 +19,7 @@ export class Draft {
     this.unsent = stored.unsent;
     this.form.elements.seconds.value = this.seconds;
     if (this.unsent) answer.write(this.unsent);
+    if (this.unsent && this.form.dataset.state === "answered") trouble.restored();
     if (this.unsent || this.form.dataset.state === "expired") this.send();
 
     this.form.addEventListener("input", () => {

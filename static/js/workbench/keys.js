@@ -8,6 +8,7 @@ const TOUCH = matchMedia("(pointer: coarse)");
 const ACTIONS = {
   j: (answer) => answer.goTo(answer.cursor + 1),
   k: (answer) => answer.goTo(answer.cursor - 1),
+  a: (answer) => answer.goTo(answer.steps.length - 1),
   x: (answer) => answer.markWrong(),
   t: (answer) => answer.markTolerable(),
   c: (answer) => answer.markCorrect(),
@@ -36,7 +37,7 @@ function nameOf(event) {
 
 function chooseAction(event, answer) {
   const key = nameOf(event);
-  const dialog = document.querySelector("dialog[open]");
+  const dialog = event.target.closest("dialog[open]") ?? document.querySelector("dialog[open]");
   const controls = [...(dialog ?? document.querySelector("#workbench")).querySelectorAll("[data-key]")];
   const control = controls.find((each) => each.dataset.key === key && each.closest("dialog") === dialog);
   const click = control && (() => control.click());

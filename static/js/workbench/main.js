@@ -12,6 +12,13 @@ const workbench = document.querySelector("#workbench");
 let answer, draft, presence, retry, listeners;
 
 htmx.config.timeout = 20000;
+// Two cases share their ids, and htmx would carry one's classes over to the other.
+htmx.config.attributesToSettle = [];
+
+const followScroll = () => answer?.followScroll();
+const layout = new ResizeObserver(followScroll);
+addEventListener("scroll", followScroll);
+addEventListener("resize", followScroll);
 
 function openCase() {
   listeners = new AbortController();
@@ -28,7 +35,14 @@ function openCase() {
   }
   showPanels();
   if (answer.isError && draft) answer.steps[answer.cursor].scrollIntoView({ block: "nearest" });
+  layout.disconnect();
+  layout.observe(form);
   workbench.querySelector("#case").dataset.ready = "";
+}
+
+function closeCase() {
+  listeners.abort();
+  draft.discard();
 }
 
 function tryAgain(form) {
@@ -39,17 +53,15 @@ function tryAgain(form) {
 
 function handleReply({ detail }) {
   const { xhr, target, requestConfig } = detail;
-  const signedOut = xhr.status === 403 || !xhr.responseURL.endsWith(requestConfig.path);
+  const signedOut = xhr.status === 403 || new URL(xhr.responseURL).pathname !== requestConfig.path;
   detail.shouldSwap = xhr.status === 200 && !signedOut;
   detail.isError = false;
   if (signedOut) trouble.signedOut();
   if (target !== workbench) return;
 
   workbench.querySelector("dialog[open]")?.close();
-  if (detail.shouldSwap) {
-    listeners.abort();
-    draft.discard();
-  } else if (xhr.status === 422) trouble.refused(xhr.responseText);
+  if (detail.shouldSwap) closeCase();
+  else if (xhr.status === 422) trouble.refused(xhr.responseText);
   else if (xhr.status === 409) trouble.lost(xhr.responseText);
   else if (xhr.status >= 500) tryAgain(requestConfig.elt);
   else if (!signedOut) trouble.lost("This case is no longer open to you.");
@@ -88,12 +100,13 @@ workbench.addEventListener("htmx:afterSwap", ({ target }) => {
   document.querySelector("#announcer").textContent = answer ? `A case with ${answer.steps.length} steps.` : "No case is waiting.";
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
+  // After a mouse click, Enter must submit and the arrows must scroll, not work the same control again.
+  if (clicks) target.closest("#workbench :is(button.quiet, .mark input)")?.blur();
+  if (target.closest("[data-discards]")) closeCase();
   const opener = target.closest("[data-opens]");
   if (opener) document.getElementById(opener.dataset.opens).showModal();
   target.closest("[data-closes]")?.closest("dialog").close();
-  // After a click, Enter must submit the answer and not press the same button again.
-  if (!opener && target.closest("#workbench button.quiet")?.matches(":not(:focus-visible)")) document.activeElement.blur();
 });
 
 document.addEventListener("keydown", (event) => {

@@ -9,7 +9,7 @@ const contextHeight = new ResizeObserver(([{ target }]) => {
 });
 
 export function showPanels() {
-  const open = localStorage.panel ?? "reference";
+  const open = localStorage.panel ?? (matchMedia("(width < 60rem)").matches ? "" : "reference");
   for (const tab of tabs()) {
     const panel = panelOf(tab);
     panel.hidden = panel.id !== open;

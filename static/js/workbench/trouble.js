@@ -23,6 +23,7 @@ export const trouble = {
   unconfirmed: () => show("unconfirmed", "The server has not confirmed this yet. Your work is kept, and the page is trying again."),
   // The case's own address leads through the sign-in page and back.
   signedOut: () => show("signedOut", "Your sign-in has ended. Your draft is kept.", ["Sign in again", location.pathname]),
+  restored: () => show("restored", "These are changes that you began and have not submitted."),
   reconnected: () => clear("offline", "lost"),
   edited: () => clear("refused", "unconfirmed"),
 };
