@@ -211,7 +211,9 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Misstep",
     "VERSION": "1",
-    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "DESCRIPTION": "Send `Authorization: Token …`. Make a token on your Account page, or with `misstep token NAME`.",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": r"/api/v1(/projects/\{slug\}(?=/.))?",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -27,7 +27,7 @@ class Services:
         self.port = port
         self.url = settings.SITE_URL or f"http://{HOST}:{port}"
         commands = [
-            ("web", "--port", str(port)),
+            ("web", "--host", HOST, "--port", str(port)),
             ("worker", "--queues", "default", "--jobs", "4"),
             # One at a time: scoring and training take turns on this machine's GPUs.
             ("worker", "--queues", "models", "training"),

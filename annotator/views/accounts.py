@@ -18,6 +18,7 @@ from annotator.models.people import Token
 from annotator.views.base import paginate, posted, signed_in
 
 PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+FORM_METHODS = ["get", "head", "post"]
 
 
 class JoinForm(UserCreationForm):  # type: ignore[type-arg]
@@ -48,6 +49,7 @@ class EmailForm(forms.Form):
 
 
 class ResetView(auth_views.PasswordResetConfirmView):
+    http_method_names = FORM_METHODS
     template_name = "accounts/reset.html"
     post_reset_login, post_reset_login_backend = True, PASSWORD_BACKEND
     success_url = reverse_lazy("home")
@@ -124,13 +126,19 @@ def revoke_token(request: HttpRequest, id: int) -> HttpResponse:
 
 
 urlpatterns = [
-    path("sign-in/", auth_views.LoginView.as_view(template_name="accounts/sign_in.html"), name="login"),
+    path(
+        "sign-in/",
+        auth_views.LoginView.as_view(template_name="accounts/sign_in.html", http_method_names=FORM_METHODS),
+        name="login",
+    ),
     path("sign-out/", auth_views.LogoutView.as_view(), name="logout"),
     path("join/<str:secret>/", join, name="join"),
     path(
         "account/password/",
         auth_views.PasswordChangeView.as_view(
-            template_name="accounts/password.html", success_url=reverse_lazy("home")
+            template_name="accounts/password.html",
+            http_method_names=FORM_METHODS,
+            success_url=reverse_lazy("home"),
         ),
         name="password",
     ),
