@@ -18,19 +18,9 @@ from annotator.domain.queue import REASONS, explain_empty_queue
 from annotator.models.people import Role
 
 
-class TextField(serializers.CharField):
-    """The domain mends a NUL or a lone surrogate, where REST framework would refuse the whole answer."""
-
-    def __init__(self) -> None:
-        super().__init__(allow_blank=True, default="")
-
-    def run_validators(self, value: Any) -> None:
-        pass
-
-
 class DraftSerializer(serializers.Serializer[None]):
     first_error = serializers.IntegerField(allow_null=True, default=None)
-    explanation = TextField()
+    explanation = serializers.CharField(allow_blank=True, default="")
     tolerable = serializers.ListField(child=serializers.IntegerField(), max_length=1000, default=list)
 
 
@@ -41,7 +31,7 @@ class AnnotationSerializer(DraftSerializer):
 
 class DeclineSerializer(serializers.Serializer[None]):
     reason = serializers.ChoiceField([state.value for state in assignments.DECLINES])
-    note = TextField()
+    note = serializers.CharField(allow_blank=True, default="")
     seconds = serializers.FloatField(required=False)
 
 

@@ -9,7 +9,6 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotator.api.assignments import TextField
 from annotator.api.base import P, ProjectView
 from annotator.domain import gold, labels, panels, reviews
 from annotator.models.labeling import Case, Label
@@ -86,7 +85,7 @@ class TimedSerializer(serializers.Serializer[None]):
 
 
 class ReasonSerializer(TimedSerializer):
-    reason = TextField()
+    reason = serializers.CharField(allow_blank=True, default="")
 
 
 class AdjudicationSerializer(ReasonSerializer):

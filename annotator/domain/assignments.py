@@ -14,7 +14,7 @@ from annotator.domain.blind import Task, access_task, no_such_assignment, takes_
 from annotator.domain.cases import expire_holds
 from annotator.domain.entries import check_draft, check_seconds, check_text
 from annotator.domain.errors import Conflict, Refused
-from annotator.domain.queue import hold_until, peek_case, take_case
+from annotator.domain.queue import peek_case, take_case
 from annotator.domain.settling import end_round_if_done, note_report, settle_if_ready
 from annotator.domain.summaries import redo_flagged_summary
 from annotator.domain.timesheets import log_work
@@ -89,7 +89,7 @@ def keep_hold(member: Member, assignment_id: int) -> datetime | None:
 
 
 def _renew(member: Member, assignment_id: int) -> datetime | None:
-    until = hold_until(member)
+    until = member.project.hold_until()
     held = Assignment.objects.filter(pk=assignment_id, member=member, state=State.HELD)
     return until if held.update(expires_at=until) else None
 
@@ -99,7 +99,7 @@ def _retake(member: Member, assignment_id: int, *, afresh: bool) -> datetime | N
     assignment, case = lock_assignment(member, assignment_id)
     if assignment.state != (State.LATER if afresh else State.EXPIRED) or not has_room(assignment, case):
         return None
-    until = hold_until(member)
+    until = member.project.hold_until()
     held_at = timezone.now() if afresh else assignment.held_at
     Assignment.objects.filter(pk=assignment_id).update(state=State.HELD, held_at=held_at, expires_at=until)
     return until

@@ -11,6 +11,7 @@ from django.db import connection
 from msgspec import Struct, json
 
 from annotator.domain.errors import NotFound
+from annotator.domain.lookups import Lookup
 from annotator.models.labeling import Assignment, Case, Kind, Label
 from annotator.models.people import Member
 from learning.agreement import within_window
@@ -69,15 +70,20 @@ def no_such_assignment(assignment_id: int) -> NotFound:
     return NotFound(f"You have no assignment {assignment_id}.")
 
 
+HOLDER = Lookup(
+    Member,
+    "project",
+    "own.id = (SELECT member_id FROM annotator_assignment WHERE id = %s) AND own.user_id = %s AND own.active",
+)
+
+
 def access_holder(user: User, assignment_id: int) -> Member:
     """The membership under which a user holds an assignment, for routes that name no project."""
-    holders = Member.objects.select_related("project").filter(
-        assignments=assignment_id, user=user, active=True
-    )
-    for member in holders:
-        member.user = user
-        return member
-    raise no_such_assignment(assignment_id)
+    member = HOLDER.find(assignment_id, user.pk)
+    if member is None:
+        raise no_such_assignment(assignment_id)
+    member.user = user
+    return member
 
 
 def access_task(member: Member, assignment_id: int) -> Task:

@@ -119,7 +119,7 @@ COMPARE = """
 def close_cases(round: Round) -> int:
     """End a round's open cases. A calibration case goes to review with the answers that it has."""
     closed = round.cases.filter(state=Case.State.OPEN).update(
-        state=Case.State.CLOSED, wanted=0, settled_at=timezone.now()
+        state=Case.State.CLOSED, wanted=0, reported=False, settled_at=timezone.now()
     )
     Assignment.objects.filter(
         case__round=round, case__state=Case.State.CLOSED, state=Assignment.State.HELD

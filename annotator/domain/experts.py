@@ -9,7 +9,8 @@ from django.db import transaction
 from annotator.domain.cases import offer_seats, release_holds
 from annotator.domain.entries import check_text
 from annotator.domain.errors import Conflict, NotFound, Refused
-from annotator.domain.gold import must_qualify
+from annotator.domain.gold import failed_qualification
+from annotator.domain.people import lock_project
 from annotator.models.labeling import Assignment, Case, Kind, Label, LabelingSettings
 from annotator.models.people import Member, Project
 
@@ -58,8 +59,7 @@ def pause_expert(member: Member) -> None:
 
 def resume_expert(member: Member) -> None:
     """For one who failed the qualification cases, this waives them."""
-    if member.paused and must_qualify(member):
-        member.qualified = member.assignments.filter(kind=Kind.QUALIFICATION).exists()
+    member.qualified |= failed_qualification(member)
     member.paused = False
     member.save(update_fields=["paused", "qualified"])
 
@@ -72,6 +72,8 @@ def requeue_seats(member: Member) -> int:
     """
     if member.active and not member.paused:
         raise Conflict(f"Pause {member} first, or they would go on labelling.")
+    # Closing a round also locks many cases, under this lock.
+    lock_project(member.project)
     seats = member.assignments.filter(kind=Kind.SEAT, state=Assignment.State.ANSWERED)
     states = [Case.State.OPEN, Case.State.CLOSED, Case.State.AGREED, Case.State.DISPUTED]
     affected = Case.objects.filter(

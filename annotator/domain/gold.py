@@ -7,7 +7,6 @@ from django.utils import timezone
 from msgspec import Struct, field
 
 from annotator.domain.errors import Conflict
-from annotator.domain.queue import hold_until
 from annotator.models.corpus import Solution
 from annotator.models.labeling import GOLD_ORDER, Assignment, Kind, Label
 from annotator.models.people import Member, Role
@@ -51,8 +50,14 @@ def must_qualify(member: Member) -> bool:
 
 
 def take_qualification(member: Member) -> int | None:
-    given = _qualification(member).filter(state__in=[Assignment.State.ANSWERED, Assignment.State.LATER])
-    return _hold(member, Kind.QUALIFICATION) if given.count() < member.project.qualification_cases else None
+    return _hold(member, _next_qualification(member), Kind.QUALIFICATION)
+
+
+def failed_qualification(member: Member) -> bool:
+    """Whether a paused expert came to the end of the qualification cases, and so was paused for failing."""
+    states = set(_qualification(member).values_list("state", flat=True)) if must_qualify(member) else set()
+    unfinished = states & {Assignment.State.HELD, Assignment.State.LATER}
+    return member.paused and bool(states) and not unfinished and _next_qualification(member) is None
 
 
 def judge_qualification(member: Member) -> bool:
@@ -67,31 +72,33 @@ def judge_qualification(member: Member) -> bool:
 
 
 def take_hidden(member: Member, cover_id: int | None) -> int | None:
-    return _hold(member, Kind.GOLD, cover_id) if cover_id else None
+    return _hold(member, _next_gold(member), Kind.GOLD, cover_id) if cover_id else None
 
 
 def _qualification(member: Member) -> QuerySet[Assignment]:
     return member.assignments.filter(kind=Kind.QUALIFICATION)
 
 
-def _hold(member: Member, kind: Kind, cover_id: int | None = None) -> int | None:
+def _next_qualification(member: Member) -> int | None:
+    given = _qualification(member).filter(state__in=[Assignment.State.ANSWERED, Assignment.State.LATER])
+    return _next_gold(member) if given.count() < member.project.qualification_cases else None
+
+
+def _next_gold(member: Member) -> int | None:
     """Everyone meets gold in one order, so the cases whose answers were shown never come back hidden."""
-    seen = member.assignments.filter(solution=OuterRef("solution"))
     labels = Label.objects.filter(
-        ~Exists(seen),
+        ~Exists(member.assignments.filter(solution=OuterRef("solution"))),
         Q(solution__problem__subset__in=member.subjects) if member.subjects else Q(),
         project=member.project,
         current=True,
         gold=True,
         solution__retired=False,
     )
-    solution_id = labels.order_by(GOLD_ORDER).values_list("solution", flat=True).first()
+    return labels.order_by(GOLD_ORDER).values_list("solution", flat=True).first()
+
+
+def _hold(member: Member, solution_id: int | None, kind: Kind, cover_id: int | None = None) -> int | None:
     if solution_id is None:
         return None
-    return member.assignments.create(
-        solution_id=solution_id,
-        kind=kind,
-        cover_id=cover_id,
-        held_at=timezone.now(),
-        expires_at=hold_until(member),
-    ).pk
+    hold = {"held_at": timezone.now(), "expires_at": member.project.hold_until()}
+    return member.assignments.create(solution_id=solution_id, kind=kind, cover_id=cover_id, **hold).pk

@@ -1,6 +1,5 @@
 """Which case an expert gets next, and why there may be none."""
 
-from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
@@ -8,6 +7,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 from msgspec import Struct
 
+from annotator.domain.gold import failed_qualification
 from annotator.models.labeling import Case, Kind
 from annotator.models.people import Member, Role
 from annotator.models.rounds import Round
@@ -35,10 +35,6 @@ HOLD = """
     SET state = 'held', kind = excluded.kind, held_at = excluded.held_at, expires_at = excluded.expires_at
     RETURNING id
 """
-
-
-def hold_until(member: Member) -> datetime:
-    return timezone.now() + timedelta(minutes=member.project.hold_minutes)
 
 
 def peek_case(member: Member) -> int | None:
@@ -69,7 +65,7 @@ def _first_id(sql: str, member: Member, **more: Any) -> int | None:
         "expert": member.role == Role.EXPERT,
         "subjects": member.subjects,
         "now": timezone.now(),
-        "until": hold_until(member),
+        "until": member.project.hold_until(),
     }
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters | more)
@@ -101,8 +97,7 @@ def explain_empty_queue(member: Member) -> EmptyQueue:
 
 def _why_empty(member: Member) -> str:
     if member.paused:
-        tried = member.assignments.filter(kind=Kind.QUALIFICATION).exists()
-        return "unqualified" if tried and not member.qualified else "paused"
+        return "unqualified" if failed_qualification(member) else "paused"
     unseen = ~Q(seen_by__contains=[member.pk]) & (Q() if member.role == Role.EXPERT else Q(kind=Kind.SEAT))
     mine = unseen & (Q(subject__in=member.subjects) if member.subjects else Q())
     counts = Case.objects.filter(round__project=member.project, state=Case.State.OPEN).aggregate(

@@ -4,11 +4,14 @@ Triggers in migration 0002 keep a case's `taken` and `seen_by` in step with its 
 seat, and check every index against the solution's steps.
 """
 
+from datetime import datetime, timedelta
+
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from learning.agreement import SEATS
 from learning.types import CORRECT
@@ -46,6 +49,9 @@ class LabelingSettings(models.Model):
 
     class Meta:
         abstract = True
+
+    def hold_until(self) -> datetime:
+        return timezone.now() + timedelta(minutes=self.hold_minutes)
 
 
 class Kind(models.TextChoices):

@@ -52,6 +52,16 @@ def test_one_who_fails_or_dodges_qualification_gets_no_work_until_an_admin_waive
     assert kind_of(ann.claim()) == "seat"
 
 
+def test_a_pause_in_the_middle_of_qualification_waives_nothing(project, experts, admin):
+    ann = experts[0]
+    add_gold(project, 2, qualification_cases=2)
+    ann.label(2)
+    admin.post(f"{API}experts/ann/pause/")
+    assert ann.why_empty() == "paused"
+    admin.post(f"{API}experts/ann/resume/")
+    assert kind_of(ann.claim()) == "qualification"
+
+
 def test_with_no_gold_qualification_holds_nobody_up(project, experts):
     add_gold(project, 0, qualification_cases=5)
     start_round(project)

@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from annotator.domain import cases, rounds
+from annotator.domain.blind import access_holder
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
 from tests.labeling import API, count_queries, lapse, seat, start_round
@@ -129,6 +131,15 @@ def test_history_takes_the_same_queries_for_one_row_and_for_three(project, exper
     ann.label(1)
     ann.decline("outside")
     assert count_queries(ann.client, f"{API}assignments/") == one == 3
+
+
+def test_the_quick_look_up_of_a_holder_gives_what_the_orm_gives(project, cast, experts):
+    project.round_settings = {"token_cap": 5}
+    project.save()
+    start_round(project)
+    quick, plain = access_holder(cast.ann, experts[0].claim()), cast.ann.memberships.get()
+    assert model_to_dict(quick) == model_to_dict(plain)
+    assert model_to_dict(quick.project) == model_to_dict(plain.project)
 
 
 def test_a_claim_and_an_answer_take_few_queries(project, experts, django_assert_max_num_queries):
