@@ -7,8 +7,11 @@ from django.db.models import QuerySet
 
 from annotator.domain.audit_log import note_project
 from annotator.domain.errors import Forbidden, NotFound
+from annotator.domain.lookups import Lookup
 from annotator.models.jobs import Job
 from annotator.models.people import Member, Project, Role
+
+MEMBER = Lookup(Member, "project", "own.user_id = %s AND other.slug = %s AND own.active")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,7 @@ class Access:
 
 
 def access_project(user: User, slug: str, role: Role) -> Access:
-    member = (
-        Member.objects.select_related("project").filter(user=user, project__slug=slug, active=True).first()
-    )
+    member = MEMBER.find(user.pk, slug)
     if member:
         member.user = user
         note_project(member.project)

@@ -13,6 +13,7 @@ from annotator.domain.quotas import parse_quotas
 from annotator.domain.round_settings import RoundSettings, read_settings
 from annotator.domain.staffing import staffing_warning
 from annotator.domain.summaries import raw_traces
+from annotator.domain.training_plans import check_training
 from annotator.domain.verifiers import find_model
 from annotator.models.corpus import Solution, Split
 from annotator.models.people import Project
@@ -23,7 +24,12 @@ Strategy = Round.Strategy
 
 
 @transaction.atomic
-def launch_round(
+def launch_round(project: Project, budget: int, *, by: User | None = None, **given: Any) -> Round:
+    project = lock_project(project)
+    return rounds.add_round(project, **plan_round(project, budget, **given), created_by=by)
+
+
+def plan_round(
     project: Project,
     budget: int,
     *,
@@ -31,27 +37,20 @@ def launch_round(
     purpose: str = Split.TRAIN,
     train: bool | None = None,
     settings: dict[str, Any] | None = None,
-    by: User | None = None,
-) -> Round:
-    """What is left out follows from the purpose, and from the project's own round settings."""
-    project = lock_project(project)
+) -> dict[str, Any]:
+    """A round's checked fields. What is left out follows from the purpose and the project's round settings."""
     held_out = purpose != Split.TRAIN
     strategy = strategy or (Strategy.RANDOM if held_out else Strategy.UNCERTAINTY)
     if train is None:
         train = not held_out and strategy != Strategy.CALIBRATION and project.current_verifier is not None
-    settings = project.round_settings | (settings or {})
+    usual = dict(project.round_settings)
+    if strategy == Strategy.UNCERTAINTY:
+        usual.pop("quotas", None)
+    settings = usual | (settings or {})
     if not 1 <= budget <= MAX_BUDGET:
         raise Refused(f"A round queues from 1 to {MAX_BUDGET:,} solutions.", field="budget")
     _check_plan(project, strategy, purpose, train, read_settings(settings))
-    return rounds.add_round(
-        project,
-        budget=budget,
-        strategy=strategy,
-        purpose=purpose,
-        train=train,
-        settings=settings,
-        created_by=by,
-    )
+    return {"budget": budget, "strategy": strategy, "purpose": purpose, "train": train, "settings": settings}
 
 
 def _check_plan(project: Project, strategy: str, purpose: str, train: bool, settings: RoundSettings) -> None:
@@ -78,8 +77,6 @@ def _check_plan(project: Project, strategy: str, purpose: str, train: bool, sett
     if train:
         if verifier is None:
             raise Refused("There is no verifier to train. Register one first.", field="train")
-        from annotator.domain.training import check_training
-
         check_training(project, verifier, settings.training)
 
 

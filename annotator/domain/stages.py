@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from annotator.domain import cases, rounds
-from annotator.domain.errors import Refused
+from annotator.domain.errors import Conflict, Refused
 from annotator.domain.evaluations import evaluate_verifier
 from annotator.domain.launching import find_candidates
 from annotator.domain.quotas import draw_solutions
@@ -15,6 +15,7 @@ from annotator.domain.round_settings import read_settings
 from annotator.domain.runs import Run
 from annotator.domain.scoring import choose_cases
 from annotator.domain.summaries import summarize_candidates
+from annotator.domain.training import train_verifier
 from annotator.domain.verifiers import find_model, promote_verifier
 from annotator.models.corpus import Split
 from annotator.models.rounds import Round
@@ -28,7 +29,7 @@ FIRST_THRESHOLD = 0.25
 
 
 def choose(run: Run, number: int) -> None:
-    round = rounds.find_round(run.project, number)
+    round = _own_round(run, number)
     if round.verifier:
         picks, findings = _score_pool(run, round, round.verifier, turn=_turn(round, before=number))
     else:
@@ -43,9 +44,7 @@ def choose(run: Run, number: int) -> None:
 
 
 def train(run: Run, number: int) -> None:
-    round = rounds.find_round(run.project, number)
-    from annotator.domain.training import train_verifier
-
+    round = _own_round(run, number)
     # A later attempt goes on from the same parent, even if an admin has promoted another since.
     run.save(parent=run.job.checkpoint.get("parent", run.project.current_verifier_id))
     parent = Verifier.objects.get(pk=run.job.checkpoint["parent"])
@@ -56,7 +55,7 @@ def train(run: Run, number: int) -> None:
 
 
 def evaluate(run: Run, number: int) -> None:
-    round = rounds.find_round(run.project, number)
+    round = _own_round(run, number)
     new, old = round.trained, run.project.current_verifier
     assert new and old
     splits = (
@@ -93,12 +92,19 @@ def _labels(rows: list[Judged]) -> list[tuple[Any, int]]:
 
 def refresh(run: Run, number: int) -> None:
     """Score the candidates that the next launch will draw, so that it finds their votes stored."""
-    round = rounds.find_round(run.project, number)
+    round = _own_round(run, number)
     verifier = run.project.current_verifier
     assert verifier
     _, findings = _score_pool(run, round, verifier, turn=_turn(round))
     with _ending(run, round, findings):
         rounds.enter(round, State.DONE, **findings | {"verifier": verifier.name})
+
+
+def _own_round(run: Run, number: int) -> Round:
+    round = rounds.find_round(run.project, number)
+    if round.job_id != run.job.pk:
+        raise Conflict(f"{round} is {round.state}, so its job cannot run again.")
+    return round
 
 
 def _turn(round: Round, before: int | None = None) -> int:

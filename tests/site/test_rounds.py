@@ -230,6 +230,15 @@ def test_closing_early_goes_on_with_the_labels_that_there_are(
     assert project.labels.count() == 1
 
 
+def test_retrying_the_job_of_a_cancelled_round_does_not_revive_it(project, admin, run_jobs):
+    add_solutions(project, 1)
+    job = launch(admin, budget=1, strategy="random")["job"]
+    admin.post(API + "rounds/1/cancel/")
+    admin.post(f"/api/v1/jobs/{job['id']}/resume/")
+    assert [job.state for job in run_jobs()] == ["failed"]
+    assert (show(admin)["state"], show(admin)["counts"]["total"]) == ("cancelled", 0)
+
+
 def test_a_paused_round_hands_out_nothing_until_it_resumes(project, admin, cast, rest, run_jobs):
     add_solutions(project, 1)
     launch(admin, budget=1, strategy="random")

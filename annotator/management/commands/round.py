@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -16,12 +17,19 @@ from annotator.management.following import follow
 from annotator.models.corpus import Split
 from annotator.models.rounds import Round
 
-CHANGES = {
+CHANGES: dict[str, Callable[[Round], None]] = {
     "close": rounds.close_round,
     "pause": rounds.pause_round,
     "resume": rounds.resume_round,
     "cancel": rounds.cancel_round,
 }
+
+
+def follow_round(round: Round) -> None:
+    """Wait for one job after another, until the round is over or needs people."""
+    while round.job:
+        follow(round.job)
+        round.refresh_from_db()
 
 
 class Command(MisstepCommand):
@@ -49,10 +57,9 @@ class Command(MisstepCommand):
         else:
             round = rounds.find_round(project, number or project.rounds.count())
         if action in CHANGES:
-            CHANGES[action](round)  # type: ignore[operator]
-        while not detach and action in ("launch", "close", "resume") and round.job:
-            follow(round.job)
-            round.refresh_from_db()
+            CHANGES[action](round)
+        if not detach and action in ("launch", "close", "resume"):
+            follow_round(round)
         for warning in list_warnings(round):
             self.stderr.write(warning)
         self.stdout.write(json.dumps(RoundDetailSerializer(round).data, indent=2))
