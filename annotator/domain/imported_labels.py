@@ -14,9 +14,13 @@ COLUMNS = {
     **{"project_id": "int8", "solution_id": "int8", "first_error": "int4", "source": "text"},
     **{"explanation": "text", "gold": "bool", "current": "bool"},
 }
+# A solution in a round is the experts' to label, even while it has no label.
 HISTORY = """
     SELECT solution_id, first_error, source <> 'imported', current FROM annotator_label
     WHERE solution_id = ANY(%b::int8[])
+    UNION ALL
+    SELECT solution_id, NULL, true, false FROM annotator_case
+    WHERE solution_id = ANY(%b::int8[]) AND round_id IS NOT NULL AND state <> 'closed'
 """
 RETRACT = """
     UPDATE annotator_label SET current = false WHERE solution_id = ANY(%b::int8[]) AND current
@@ -28,7 +32,7 @@ MAKE_GOLD = (
 
 
 class LabelCounts(Struct):
-    """Each counts solutions. `overruled` ones keep an experts' label that differs from the imported one."""
+    """Each counts solutions. `overruled` ones are with the experts, so the imported label is not taken."""
 
     added: int = 0
     disputed: int = 0
@@ -78,9 +82,12 @@ def add_imported_labels(
 
 def _read_histories(solution_ids: list[int]) -> dict[int, _History]:
     histories: dict[int, _History] = defaultdict(_History)
-    for solution, index, by_experts, current in query(HISTORY, solution_ids) if solution_ids else ():
+    for solution, index, by_experts, current in (
+        query(HISTORY, solution_ids, solution_ids) if solution_ids else ()
+    ):
         history = histories[solution]
         history.indices.add(index)
+        history.by_experts |= by_experts
         if current:
-            history.current, history.by_experts = index, by_experts
+            history.current = index
     return histories

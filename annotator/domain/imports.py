@@ -251,7 +251,9 @@ def describe_result(result: dict[str, Any]) -> list[str]:
         "Raw traces, which need a summary before experts can label them: {:,}.": result["traces"],
         "Traces that were cut off, and are marked unfinished: {:,}.": result["unfinished"],
         "Solutions whose labels disagree, now with the reviewers: {:,}.": labels["disputed"],
-        "Solutions that keep the experts' label, though the file gives another: {:,}.": labels["overruled"],
+        "Labels that were not taken, since experts have labelled or are labelling the solution: {:,}.": labels[
+            "overruled"
+        ],
         "Known problems that moved out of train: {:,}.": problems["held_out"],
         "Known problems that keep their split, though the import named another: {:,}.": problems[
             "kept_split"

@@ -36,6 +36,7 @@ def read_csv(head: str, lines: Iterable[str], is_known: Callable[[str], bool]) -
     number = 0
     try:
         for number, cells in enumerate(_parse(lines, delimiter), 1):
+            limits.check_rows(number)
             if number <= header_number or not any(map(str.strip, cells)) or _is_repeat(cells, header):
                 continue
             if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):

@@ -32,6 +32,7 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
         try:
             yield number, decode(line)
         except (ValueError, RecursionError):
+            limits.check_rows(number)
             if line := line.strip().strip("\ufeff\x1a").removesuffix(","):
                 yield number, _decode_leniently(number, line)
 

@@ -32,7 +32,6 @@ USUAL_NAMES = {
     "split": "split",
 }
 FIELDS = tuple(USUAL_NAMES)
-SAMPLE_ROWS = 200
 SPLIT_WORDS = {"train": "train", "bench": "bench", "test": "bench"} | dict.fromkeys(
     ("validation", "valid", "val", "dev"), "validation"
 )
@@ -171,8 +170,7 @@ def check_match(matched: dict[str, str], mapping: Mapping, sample: Sequence[Row]
     columns = list_columns(sample)
     listed = ", ".join(columns[:40]) or "none"
     for field, column in mapping.named_columns().items():
-        required = field == "problem" or len(sample) < SAMPLE_ROWS
-        if required and column not in columns and all(look_up(row, column) is None for row in sample):
+        if column not in columns and all(look_up(row, column) is None for row in sample):
             raise NeedsMapping(f"The mapping gives {field} as “{column}”, but the columns are: {listed}.")
     if "problem" not in matched and "messages" not in matched:
         raise NeedsMapping(f"No column holds the problem. Map problem to one of: {listed}.")

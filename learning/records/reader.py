@@ -10,7 +10,6 @@ from typing import Any
 from learning.records import limits
 from learning.records.convert import Converter, inspect_text
 from learning.records.mapping import (
-    SAMPLE_ROWS,
     Mapping,
     Row,
     check_match,
@@ -26,6 +25,7 @@ from learning.records.values import describe, starts_list
 
 WARNINGS_KEPT = 100
 
+_SAMPLE_ROWS = 200
 _SAMPLE_LENGTH = 8_000_000
 _LAYOUTS_KEPT = 256
 _EXPORTED = ("label_source", "annotations")
@@ -103,7 +103,7 @@ class Reading:
         for number, row in rows:
             head.append((number, row))
             length += len(row.content if isinstance(row, BadRow) else _quote(row))
-            if len(head) == SAMPLE_ROWS or length > _SAMPLE_LENGTH:
+            if len(head) == _SAMPLE_ROWS or length > _SAMPLE_LENGTH:
                 break
         if not head:
             raise FileError("The file holds no rows.")

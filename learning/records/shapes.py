@@ -28,7 +28,7 @@ def read_chats(fields: Row) -> None:
         fields["response"] = fields.get("response") or answered
     if is_chat(problem := unpack_list(fields.get("problem"))):
         fields["problem"] = _read_chat(problem)[0]
-    if "response" in fields:
+    if "response" in fields and not fields.get("steps"):
         fields["response"] = response = unpack_list(fields["response"])
         if is_chat(response) and any(turn.get("role") == "user" for turn in response):
             fields["response"] = _read_chat(response)[1]

@@ -110,11 +110,12 @@ def test_rows_that_disagree_on_a_label_make_one_disputed_solution(load, project,
     assert project.cases.get().state == "disputed"
 
 
-def test_the_experts_label_stands_against_an_imported_one(load, project, cast, rest):
-    solution = vote(project, seat(rest, cast.ann, cast.bob, cast.cy), 1, 1, 1).solution
+@pytest.mark.parametrize(("votes", "labels"), [((1, 1, 1), [1]), ((-1, -1, 2), [])])
+def test_the_experts_outcome_stands_against_an_imported_label(load, project, cast, rest, votes, labels):
+    solution = vote(project, seat(rest, cast.ann, cast.bob, cast.cy), *votes).solution
     job = load([{"problem": solution.problem.statement, "steps": solution.steps, "label": 0}])
     assert job["result"]["labels"]["overruled"] == 1
-    assert current_labels(project) == [1]
+    assert current_labels(project) == labels
 
 
 def test_one_solution_in_the_benchmark_keeps_all_eight_out_of_training(load, project, any_batching):

@@ -9,6 +9,7 @@ from django.core.management.base import CommandParser
 from annotator.domain import exports, releases, training_exports
 from annotator.domain.access import find_project
 from annotator.domain.exports import Download
+from annotator.local.disk import replacing
 from annotator.management.base import MisstepCommand
 from annotator.models.corpus import Split
 from learning.types import MisstepError
@@ -50,14 +51,10 @@ def save(download: Download, out: Path | None) -> None:
     if out is None:
         sys.stdout.buffer.writelines(download.open())
         return
-    # Under another name until it is whole, so that a failure leaves an earlier export as it was.
-    partial = out.with_name(f".{out.name}.partial") if out.is_file() or not out.exists() else out
+    # A device, a pipe or a link is written to as it is. A file appears whole or not at all.
+    special = out.is_symlink() or (out.exists() and not out.is_file())
     try:
-        with partial.open("wb") as file:
+        with out.open("wb") if special else replacing(out) as file:
             file.writelines(download.open())
-        partial.replace(out)
     except OSError as error:
         raise MisstepError(f"Cannot write {out}: {error.strerror}.") from None
-    finally:
-        if partial != out:
-            partial.unlink(missing_ok=True)
