@@ -55,6 +55,8 @@ def has_waiting(project: Project) -> bool:
 @transaction.atomic
 def claim_critique(project: Project, user: User) -> Critique | None:
     """The critique that the user holds, else one that nobody does."""
+    if project.members.filter(user=user, paused=True).exists():
+        return None
     waiting = waiting_critiques(project).select_related("solution__problem")
     waiting = waiting.select_for_update(no_key=True, skip_locked=True, of=["self"])
     lapsed = Q(held_at=None) | Q(held_at__lt=timezone.now() - HOLD)

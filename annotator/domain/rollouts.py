@@ -158,7 +158,7 @@ def keep_rollouts(job: Job, model: LanguageModel, drawn: Iterable[Drawn]) -> Non
                     final_answer_correct=correct,
                 )
             copies[problem.pk, digest] += 1
-    add_records(job.project, records.values(), source=f"sampled from {model.source}")
+    add_records(job.project, records.values(), source=f"Sampled from {model.name}")
     solutions = Solution.objects.filter(problem__in={problem for problem, _ in copies}, digest__in=records)
     ids: dict[UUID | None, int] = dict(solutions.values_list("digest", "pk"))
     Rollout.objects.bulk_create(

@@ -3,7 +3,6 @@ from typing import Any
 import msgspec
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -71,9 +70,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponse:
     sets = project.critique_sets.select_related("critic", "job").order_by("-pk")
     context = {
         "form": form,
-        "sets": sets.annotate(
-            solutions=Count("critiques"), kept=Count("critiques", filter=Q(critiques__fate="kept"))
-        )[:20],
+        "sets": sets[:20],
         "page": paginate(request, assessments.list_assessments(project).order_by("-pk"), 20),
         "promoted": assessments.promoted(project),
         "has_verifiers": project.verifiers.exists(),

@@ -55,8 +55,8 @@ def compare(answer: str, reference: str) -> str:
 def serve() -> None:
     logging.disable()
     grader.sympy_numeric_eq = are_equal_numbers
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for silent_end in (signal.SIGALRM, signal.SIGPIPE, signal.SIGINT):
+        signal.signal(silent_end, signal.SIG_DFL)
     # The first comparison builds the parser, which should not count against a deadline.
     print(compare(r"\sqrt{x^2+1}", r"\frac{1}{2}"), flush=True)
     for line in sys.stdin:

@@ -133,9 +133,7 @@ class Algebra:
                 child.communicate()
         except IndexError:
             program = [sys.executable, "-P", str(Path(__file__).with_name("algebra.py"))]
-            child = subprocess.Popen(
-                program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
-            )
+            child = subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             if not child.stdout or not child.stdout.readline():
                 raise MisstepError("Math-Verify did not start, so answers cannot be compared.") from None
         return child

@@ -131,6 +131,8 @@ def test_a_critique_that_an_expert_left_goes_to_another(project, cast, critic, r
     critique_checks.send_to_experts(found, 1)
     held = critique_checks.claim_critique(project, cast.ann)
     found.critiques.update(held_at=timezone.now() - timedelta(hours=1))
+    project.members.filter(user=cast.cy).update(paused=True)
+    assert critique_checks.claim_critique(project, cast.cy) is None
     assert critique_checks.claim_critique(project, cast.bob) == held
     with pytest.raises(Conflict, match="Another expert"):
         critique_checks.judge_critique(project, cast.ann, held.pk, sound=True)
