@@ -13,13 +13,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
+import msgspec
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
 from annotator.domain import jobs, reminders, rounds, webhooks
 from annotator.local import lifeline
 from annotator.logs import facts, redact
-from annotator.models.jobs import Job
+from annotator.models.jobs import Job, Queue
+from learning.training.machine import describe_machine
 
 BEAT_SECONDS = 0.5
 NAME = f"{socket.gethostname()}:{os.getpid()}"
@@ -122,7 +124,8 @@ def keep_sweeping(queues: list[str]) -> None:
         may_sweep, was_connected = was_connected, False
         try:
             with _outlasting_the_database():
-                jobs.report_worker(NAME, queues)
+                machine = describe_machine(settings.WORK) if Queue.TRAINING in queues else None
+                jobs.report_worker(NAME, queues, msgspec.to_builtins(machine))
                 was_connected = True
                 if may_sweep:
                     for swept in (jobs, rounds, webhooks, reminders):

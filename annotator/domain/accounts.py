@@ -9,7 +9,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from annotator.domain.errors import Conflict, NotFound, Refused
+from annotator.domain.lookups import Lookup
 from annotator.models.people import Token
+
+TOKEN = Lookup(Token, "user", "own.digest = %s AND other.is_active")
 
 
 def digest(secret: str) -> str:
@@ -55,7 +58,7 @@ def create_token(user: User, name: str = "", scope: str = Token.Scope.FULL) -> t
 
 
 def find_token(secret: str) -> Token | None:
-    return Token.objects.select_related("user").filter(digest=digest(secret), user__is_active=True).first()
+    return TOKEN.find(digest(secret))
 
 
 def revoke_token(user: User, token_id: int) -> None:

@@ -160,8 +160,9 @@ def resume_job(job: Job, token_cap: int | None = None) -> None:
     transaction.on_commit(partial(wake, job))
 
 
-def report_worker(name: str, queues: list[str]) -> None:
-    Worker.objects.update_or_create(name=name, defaults={"queues": queues, "heartbeat": Now()})
+def report_worker(name: str, queues: list[str], machine: dict[str, Any] | None = None) -> None:
+    report = {"queues": queues, "heartbeat": Now(), "machine": machine or {}}
+    Worker.objects.update_or_create(name=name, defaults=report)
     Worker.objects.filter(heartbeat__lt=_silence_began()).delete()
 
 

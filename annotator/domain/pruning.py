@@ -1,5 +1,6 @@
 """Freeing space. Labels, scores, evaluations, releases and verifiers' weights are never touched."""
 
+import posixpath
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from msgspec import Struct
 
 from annotator.domain.verifications import prune_verifications
 from annotator.local import disk
+from annotator.models.bench import Release
 from annotator.models.corpus import Upload
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
@@ -30,19 +32,19 @@ class Pruned(Struct):
 
 
 def prune(before: datetime, *, dry_run: bool = False) -> Pruned:
-    checkpoints, temporary, uploads = _find_checkpoints(before), _find_temporary(), _find_stray_uploads()
-    size = sum(_measure(path) for path in checkpoints + temporary) + sum(map(default_storage.size, uploads))
+    checkpoints, temporary, strays = _find_checkpoints(before), _find_temporary(), _find_strays()
+    size = sum(_measure(path) for path in checkpoints + temporary) + sum(map(default_storage.size, strays))
     if dry_run:
         batches = VerificationBatch.objects.filter(created_at__lt=before).count()
     else:
         # Files first: on a full disk, they make the room that the database needs to delete anything.
         for path in checkpoints + temporary:
             disk.remove(path)
-        for name in uploads:
+        for name in strays:
             drop_file(name)
         batches = prune_verifications(before)
         Session.objects.filter(expire_date__lt=timezone.now()).delete()
-    return Pruned(batches, len(checkpoints), len(temporary) + len(uploads), size)
+    return Pruned(batches, len(checkpoints), len(temporary) + len(strays), size)
 
 
 def _find_checkpoints(before: datetime) -> list[Path]:
@@ -62,8 +64,15 @@ def _find_temporary() -> list[Path]:
     return [path for path in paths if path.stat().st_mtime < (timezone.now() - IN_USE).timestamp()]
 
 
-def _find_stray_uploads() -> list[str]:
-    strays = set(list_files("uploads")) - set(Upload.objects.values_list("file", flat=True))
+def _find_strays() -> list[str]:
+    """Files that a killed program stored, but never got to name in the database."""
+    # Listed before the rows are read, so that a file which gets its row meanwhile is kept.
+    stored = [*list_files("uploads"), *list_files("releases")]
+    named = {
+        *Upload.objects.values_list("file", flat=True),
+        *Release.objects.values_list("folder", flat=True),
+    }
+    strays = (name for name in stored if named.isdisjoint([name, posixpath.dirname(name)]))
     return [name for name in strays if default_storage.get_modified_time(name) < timezone.now() - IN_USE]
 
 

@@ -123,6 +123,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("heartbeat", models.DateTimeField()),
+                (
+                    "machine",
+                    models.JSONField(
+                        default=dict, help_text="What a training worker's host has to train with."
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -88,6 +88,7 @@ class Worker(models.Model):
     name = models.CharField(primary_key=True)
     queues = ArrayField(models.CharField(choices=Queue))
     heartbeat = models.DateTimeField()
+    machine = models.JSONField(default=dict, help_text="What a training worker's host has to train with.")
 
     def __str__(self) -> str:
         return self.name

@@ -49,7 +49,6 @@ class EmailForm(forms.Form):
 
 
 class ResetView(auth_views.PasswordResetConfirmView):
-    http_method_names = FORM_METHODS
     template_name = "accounts/reset.html"
     post_reset_login, post_reset_login_backend = True, PASSWORD_BACKEND
     success_url = reverse_lazy("home")
@@ -143,7 +142,7 @@ urlpatterns = [
         name="password",
     ),
     path("forgot/", forgot, name="forgot"),
-    path("reset/<uidb64>/<token>/", ResetView.as_view(), name="reset"),
+    path("reset/<uidb64>/<token>/", require_http_methods(["GET", "POST"])(ResetView.as_view()), name="reset"),
     path("account/email/", change_email, name="email"),
     path("account/tokens/", tokens, name="tokens"),
     path("account/tokens/<int:id>/revoke/", revoke_token, name="revoke-token"),

@@ -97,7 +97,10 @@ def test_prune_takes_what_is_old_or_spent_and_nothing_that_may_be_needed(project
         default_storage.save(f"uploads/{name}", ContentFile(b"")) for name in ("stray", "waiting", "arriving")
     ]
     project.uploads.create(file=uploads[1])
-    for name in uploads[:2]:
+    uploads += [default_storage.save(f"releases/{name}/bench.jsonl", ContentFile(b"")) for name in "ab"]
+    frozen = {"checksums": {}, "facts": {}, "solution_ids": [], "labels": []}
+    project.releases.create(job=project.jobs.create(), folder="releases/a", **frozen)
+    for name in uploads[:2] + uploads[3:]:
         os.utime(default_storage.path(name), (old.timestamp(),) * 2)
 
     call_command("prune", "--days", "30", "--dry-run", stdout=(printed := io.StringIO()))
@@ -106,6 +109,6 @@ def test_prune_takes_what_is_old_or_spent_and_nothing_that_may_be_needed(project
     call_command("prune", "--days", "30", stdout=io.StringIO())
     assert VerificationBatch.objects.get().created_at == now
     assert [folder.exists() for folder in folders] == [False, False, True, True, True]
-    assert list(map(default_storage.exists, uploads)) == [False, True, True]
+    assert list(map(default_storage.exists, uploads)) == [False, True, True, True, False]
     with pytest.raises(MisstepError, match="--days"):
         call_command("prune", "--days", "-1")
