@@ -27,7 +27,7 @@ class PeriodSerializer(serializers.Serializer[None]):
 class RulesSerializer(serializers.ModelSerializer[Project]):
     class Meta:
         model = Project
-        fields = experts.RULES
+        fields = tuple(experts.RULES)
 
 
 class SubjectsSerializer(serializers.Serializer[None]):
@@ -40,7 +40,7 @@ class Quality(Struct):
 
 
 class ExpertReport(Struct):
-    figures: figures.ExpertFigures
+    own: figures.ExpertFigures
     pairs: list[figures.PairFigures]
 
 

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import msgspec
 from django.urls import path
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema
+from msgspec import Struct
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
+from annotator.api.structs import reply
 from annotator.domain import gold, labels, panels, reviews
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Role
@@ -42,38 +43,44 @@ class ReviewRowSerializer(ComparisonRowSerializer):
         fields: tuple[str, ...] = ("id", "round", "solution", "external_id", "state", "reported", "votes")
 
 
-@extend_schema_field(list[dict[str, Any]])
-class StructsField(serializers.SerializerMethodField):
-    def to_representation(self, value: Any) -> Any:
-        return msgspec.to_builtins(super().to_representation(value))
+class Decision(Struct):
+    first_error: int
+    explanation: str
 
 
-class ComparisonSerializer(ComparisonRowSerializer):
-    problem = serializers.CharField(source="solution.problem.statement")
-    steps = serializers.ListField(source="solution.steps", child=serializers.CharField())
-    answers = StructsField(help_text="Empty while the case can still take votes.")
-    label = serializers.SerializerMethodField()
+class Comparison(Struct):
+    """`answers` is empty while the case can still take votes."""
 
-    class Meta:
-        model = Case
-        fields = (*ComparisonRowSerializer.Meta.fields, "problem", "steps", "answers", "label")
-
-    def get_answers(self, case: Case) -> list[panels.Opinion]:
-        return panels.list_opinions(case)
-
-    def get_label(self, case: Case) -> dict[str, Any] | None:
-        return case.solution.labels.filter(current=True).values("first_error", "explanation").first()
+    id: int
+    round: int | None
+    state: str
+    votes: list[int]
+    problem: str
+    steps: list[str]
+    answers: list[panels.Opinion]
+    label: Decision | None
 
 
-class ReviewSerializer(ComparisonSerializer, ReviewRowSerializer):
-    reports = StructsField()
+class Review(Comparison):
+    solution: int
+    external_id: str
+    reported: bool
+    note: str
+    reports: list[panels.Report]
 
-    class Meta:
-        model = Case
-        fields = (*ReviewRowSerializer.Meta.fields, "note", "problem", "steps", "answers", "reports", "label")
 
-    def get_reports(self, case: Case) -> list[panels.Report]:
-        return panels.list_reports(case)
+def _compare(case: Case) -> dict[str, Any]:
+    label = case.solution.labels.filter(current=True).first()
+    return {
+        "id": case.pk,
+        "round": case.round and case.round.number,
+        "state": case.state,
+        "votes": case.votes,
+        "problem": case.solution.problem.statement,
+        "steps": case.solution.steps,
+        "answers": panels.list_opinions(case),
+        "label": label and Decision(label.first_error, label.explanation),
+    }
 
 
 class QueueSerializer(serializers.Serializer[None]):
@@ -113,7 +120,17 @@ class ReviewerView(ProjectView):
         return reviews.find_case(self.project, id)
 
     def show(self, id: int) -> Response:
-        return Response(ReviewSerializer(self.case(id)).data)
+        case = self.case(id)
+        return reply(
+            Review(
+                **_compare(case),
+                solution=case.solution_id,
+                external_id=case.solution.external_id,
+                reported=case.reported,
+                note=case.note,
+                reports=panels.list_reports(case),
+            )
+        )
 
 
 class Disputes(ReviewerView):
@@ -126,34 +143,34 @@ class Disputes(ReviewerView):
 
 
 class CaseDetail(ReviewerView):
-    @extend_schema(responses=ReviewSerializer)
+    @extend_schema(responses=Review)
     def get(self, request: Request, id: int) -> Response:
         return self.show(id)
 
 
 class Adjudicate(ReviewerView):
-    @extend_schema(request=AdjudicationSerializer, responses=ReviewSerializer)
+    @extend_schema(request=AdjudicationSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.adjudicate(self.user, self.case(id), **self.parse(AdjudicationSerializer))
         return self.show(id)
 
 
 class AskForAdvice(ReviewerView):
-    @extend_schema(request=AdviceSerializer, responses=ReviewSerializer)
+    @extend_schema(request=AdviceSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.ask_for_advice(self.user, self.case(id), **self.parse(AdviceSerializer))
         return self.show(id)
 
 
 class Exclude(ReviewerView):
-    @extend_schema(request=ReasonSerializer, responses=ReviewSerializer)
+    @extend_schema(request=ReasonSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.exclude_case(self.user, self.case(id), **self.parse(ReasonSerializer))
         return self.show(id)
 
 
 class Refer(ReviewerView):
-    @extend_schema(request=TimedSerializer, responses=ReviewSerializer)
+    @extend_schema(request=TimedSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         """Send a stuck case to review with the answers that it has."""
         reviews.refer_case(self.user, self.case(id), **self.parse(TimedSerializer))
@@ -161,7 +178,7 @@ class Refer(ReviewerView):
 
 
 class DismissReports(ReviewerView):
-    @extend_schema(request=TimedSerializer, responses=ReviewSerializer)
+    @extend_schema(request=TimedSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.dismiss_reports(self.user, self.case(id), **self.parse(TimedSerializer))
         return self.show(id)
@@ -200,9 +217,9 @@ class Comparisons(ProjectView):
 class ComparisonDetail(ProjectView):
     role = Role.EXPERT
 
-    @extend_schema(responses=ComparisonSerializer)
+    @extend_schema(responses=Comparison)
     def get(self, request: Request, id: int) -> Response:
-        return Response(ComparisonSerializer(panels.find_comparison(self.access.member, id)).data)
+        return reply(Comparison(**_compare(panels.find_comparison(self.access.member, id))))
 
 
 urlpatterns = [

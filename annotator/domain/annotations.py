@@ -80,13 +80,9 @@ def _state_after(assignment: Assignment, case: Case | None) -> str:
 
 
 def _is_repeat(assignment: Assignment, answer: Answer) -> bool:
-    return Annotation.objects.filter(
-        assignment=assignment,
-        current=True,
-        first_error=answer.first_error,
-        explanation=answer.explanation,
-        tolerable=list(answer.tolerable),
-    ).exists()
+    stored = Annotation.objects.filter(assignment=assignment, current=True)
+    rows = stored.values_list("first_error", "explanation", "tolerable")
+    return any(Answer(index, why, tuple(tolerable)) == answer for index, why, tolerable in rows)
 
 
 def _check_may_answer(member: Member, assignment: Assignment, case: Case | None) -> None:

@@ -120,9 +120,9 @@ def give_feedback(kind: str, solution_id: int, first_error: int | None) -> Feedb
     if kind != Kind.QUALIFICATION or first_error is None:
         return None
     label = Label.objects.filter(solution_id=solution_id, current=True).first()
-    return label and Feedback(
-        within_window(first_error, label.first_error), label.first_error, label.explanation
-    )
+    if label is None:
+        return None
+    return Feedback(within_window(first_error, label.first_error), label.first_error, label.explanation)
 
 
 def read_trace(member: Member, assignment_id: int) -> str:

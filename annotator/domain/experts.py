@@ -14,7 +14,7 @@ from annotator.domain.people import lock_project
 from annotator.models.labeling import Assignment, Case, Kind, Label, LabelingSettings
 from annotator.models.people import Member, Project
 
-RULES = tuple(field.name for field in LabelingSettings._meta.fields)
+RULES = {field.name: field for field in LabelingSettings._meta.fields}
 
 
 @transaction.atomic
@@ -22,7 +22,7 @@ def set_rules(project: Project, **rules: Any) -> None:
     skipped = project.skip_third_expert
     for name, value in rules.items():
         try:
-            setattr(project, name, LabelingSettings._meta.get_field(name).clean(value, project))
+            setattr(project, name, RULES[name].clean(value, project))
         except ValidationError as error:
             raise Refused(" ".join(error.messages), field=name) from error
     project.save(update_fields=list(rules))

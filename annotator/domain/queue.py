@@ -59,7 +59,7 @@ def _next_case(member: Member, lock: str) -> str:
 
 
 def _first_id(sql: str, member: Member, **more: Any) -> int | None:
-    parameters = {
+    parameters: dict[str, Any] = {
         "project": member.project_id,
         "member": member.pk,
         "expert": member.role == Role.EXPERT,

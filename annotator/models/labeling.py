@@ -163,6 +163,8 @@ class Assignment(models.Model):
     seconds = models.FloatField(default=0, db_default=0)
     answered_at = models.DateTimeField(null=True)
 
+    step_count: int  # Its solution's, read along with the lock.
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["case", "member"], name="assignment_one_a_person"),

@@ -19,7 +19,7 @@ from annotator.views.base import P, paginate, posted, project_view, refusals_on
 class RulesForm(forms.ModelForm):
     class Meta:
         model = Project
-        fields = experts.RULES
+        fields = tuple(experts.RULES)
         widgets = {name: forms.NumberInput({"min": 0, "max": 1}) for name in ("gold_rate", "gold_bar")}
 
 

@@ -19,11 +19,16 @@ def every_route(patterns, prefix="/"):
         yield from every_route(entry.url_patterns, route) if isinstance(entry, URLResolver) else [route]
 
 
-def addresses(ids):
+def visit_everything(api, browser, ids):
     """Every route, with each id of the case at hand tried wherever a number goes."""
     for route in every_route(get_resolver().url_patterns):
         named = re.sub(r"<(str:)?username>", "ann", route.replace("<slug:slug>", "algebra"))
-        yield from {re.sub(r"<[^>]+>", "x", re.sub(r"<int:\w+>", str(id), named)) for id in ids}
+        for url in {re.sub(r"<[^>]+>", "x", re.sub(r"<int:\w+>", str(id), named)) for id in ids}:
+            reply = (api if url.startswith("/api/v1/") else browser).get(url)
+            body = b"".join(reply).decode(errors="replace")
+            yield url, reply.status_code, body
+            if reply.status_code == 405 or "This needs the" in body:  # No other id would get further.
+                break
 
 
 def test_no_page_or_route_shows_an_expert_what_a_peer_or_a_model_said(project, cast, rest, pages):
@@ -36,11 +41,9 @@ def test_no_page_or_route_shows_an_expert_what_a_peer_or_a_model_said(project, c
     rows = Assignment.objects.filter(pk__in=holds).values_list("pk", "case", "solution")
     ids = {1, *(id for row in rows for id in row if id)}
 
-    opened, browser = 0, pages(cast.bob)
-    for url in addresses(ids):
-        reply = (bob.client if url.startswith("/api/v1/") else browser).get(url)
-        body = b"".join(reply).decode(errors="replace")
-        if reply.status_code == 200 and "openapi" not in body[:2000].lower():  # It names every field.
+    opened = 0
+    for url, status, body in visit_everything(bob.client, pages(cast.bob), ids):
+        if status == 200 and "openapi" not in body[:2000].lower():  # The schema names every field.
             opened += 1
             assert not SECRETS.findall(body), url
         else:
