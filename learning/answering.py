@@ -15,6 +15,13 @@ from learning.voting import BETA, Ballot, Election, Method, honesty
 
 SAMPLES = 16
 METHODS: tuple[Method, ...] = get_args(Method)
+LINES = {
+    "verifier": "Verifier voting",
+    "best_of_n": "Best of N",
+    "majority": "Majority",
+    "pass_at_n": "pass@N",
+}
+AXES = {"solutions": "Solutions a problem (N)", "checks": "Checks a solution (M)"}
 SUBSETS = 16
 """A point of the curve against N is the mean over this many random subsets of each problem's solutions."""
 

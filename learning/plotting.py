@@ -1,25 +1,18 @@
 """The plot of voting accuracy against N and M, as a file."""
 
 from pathlib import Path
-from typing import IO
 
 from matplotlib.figure import Figure
 
-LINES = {
-    "verifier": ("Verifier voting", "o-"),
-    "best_of_n": ("Best of N", "s-"),
-    "majority": ("Majority", "^-"),
-    "pass_at_n": ("pass@N", "k:"),
-}
-PANELS = {"solutions": "Solutions a problem (N)", "checks": "Checks a solution (M)"}
+from learning.answering import AXES, LINES
 
 
-def plot_accuracy(curves: dict[str, list[dict[str, float]]], path: Path | IO[bytes]) -> None:
+def plot_accuracy(curves: dict[str, list[dict[str, float]]], path: Path) -> None:
     figure = Figure(figsize=(9, 3.8), dpi=150, layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, (name, title) in zip(panels, PANELS.items(), strict=True):
+    for axes, (name, title) in zip(panels, AXES.items(), strict=True):
         counts = [point["count"] for point in curves[name]]
-        for line, (label, style) in LINES.items():
+        for (line, label), style in zip(LINES.items(), ("o-", "s-", "^-", "k:"), strict=True):
             axes.plot(counts, [point[line] for point in curves[name]], style, label=label, markersize=4)
         axes.set_xscale("log", base=2)
         axes.set_xticks(counts, map(str, counts))

@@ -18,7 +18,7 @@ HIGH = 0.5
 BLOCK = 500
 """Candidates compete within blocks of about this many, so that no block or worker waits for another."""
 
-WAVES = ((3, None), (6, 7.5), (10, 2.5), (16, 1.5))
+WAVES = ((2, None), (3, 8), (4, 6), (6, 3.5), (9, 1.9), (16, 1.3))
 """Votes out of 16, and how many candidates reach them for each uncertain case wanted."""
 
 

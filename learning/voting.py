@@ -107,8 +107,9 @@ class Election:
         if rivals := [side for side in contenders if side is not leader]:
             rival = max(rivals, key=lambda side: standing(side, "high"))
             gap = standing(rival, "high")[0] - standing(leader, "low")[0]
-            # A pass for the leader counts against every rival at once.
-            for_leader = {i: chance * len(rivals) for i, chance in passing(leader).items()}
+            # A pass for the leader counts against every rival at once, and against abstaining.
+            uses = len(rivals) + (support(leader, "low") < bar)
+            for_leader = {i: chance * uses for i, chance in passing(leader).items()}
             return for_leader | failing(rival), gap
         if support(leader, "low") >= bar:
             return {}, Fraction(0)

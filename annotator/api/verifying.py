@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.http import FileResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
@@ -10,18 +10,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
+from annotator.api.exports import FileView, a_file, one_of
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.domain import audits, evaluations, judgements, votings
 from annotator.domain.errors import Refused
 from annotator.domain.verifiers import find_verifier
+from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import Verifier
 from learning.answering import METHODS
-from learning.records import encode_lines
+from learning.records import MEDIA_TYPES
 from learning.sampling import MOST_SAMPLES
-
-LINES = "application/x-ndjson"
 
 
 class SamplingSerializer(serializers.Serializer[None]):
@@ -125,12 +125,16 @@ class AuditReport(ProjectView):
         return Response(audits.report_audit(get_object_or_404(self.project.jobs, pk=id, kind="audit")))
 
 
-class AuditFile(ProjectView):
-    @extend_schema(responses={(200, LINES): OpenApiTypes.BINARY})
-    def get(self, request: Request, id: int, name: str) -> StreamingHttpResponse:
-        """`findings.jsonl` or `cleaned.jsonl`."""
-        job = get_object_or_404(self.project.jobs, pk=id, kind="audit")
-        return StreamingHttpResponse(encode_lines(audits.export_rows(job, name)), content_type=LINES)
+class AuditFile(FileView):
+    @extend_schema(
+        operation_id="projects_audits_download",
+        parameters=[one_of("name", ["findings", "cleaned"])],
+        responses=a_file(MEDIA_TYPES["jsonl"]),
+    )
+    def get(self, request: Request, id: int, name: str) -> HttpResponseBase:
+        return send(
+            request, audits.export_audit(get_object_or_404(self.project.jobs, pk=id, kind="audit"), name)
+        )
 
 
 class Votes(VerifierView):
@@ -140,12 +144,10 @@ class Votes(VerifierView):
         return accepted(votings.start_vote(verifier, self.user, **body))
 
 
-class VoteFile(ProjectView):
-    @extend_schema(responses={(200, LINES): OpenApiTypes.BINARY})
-    def get(self, request: Request, id: int, name: str) -> FileResponse:
-        """`answers.jsonl` or, after an exhaustive vote, `accuracy.png`."""
-        file = votings.open_file(get_object_or_404(self.project.jobs, pk=id, kind="vote"), name)
-        return FileResponse(file, content_type=votings.FILES[name])
+class VoteFile(FileView):
+    @extend_schema(responses=a_file(MEDIA_TYPES["jsonl"]))
+    def get(self, request: Request, id: int) -> HttpResponseBase:
+        return send(request, votings.export_answers(get_object_or_404(self.project.jobs, pk=id, kind="vote")))
 
 
 urlpatterns = [
@@ -153,7 +155,7 @@ urlpatterns = [
     path(f"{P}evaluations/", Evaluations.as_view()),
     path(f"{P}audits/", Audits.as_view()),
     path(f"{P}audits/<int:id>/", AuditReport.as_view()),
-    path(f"{P}audits/<int:id>/<str:name>", AuditFile.as_view()),
+    path(f"{P}audits/<int:id>/<slug:name>.jsonl", AuditFile.as_view()),
     path(f"{P}votes/", Votes.as_view()),
-    path(f"{P}votes/<int:id>/<str:name>", VoteFile.as_view()),
+    path(f"{P}votes/<int:id>/answers.jsonl", VoteFile.as_view()),
 ]

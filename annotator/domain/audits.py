@@ -1,9 +1,10 @@
 """Auditing the training split with a verifier, and having experts check a sample of what it flags."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from django.contrib.auth.models import User
@@ -13,6 +14,7 @@ from annotator.domain import jobs, rounds
 from annotator.domain.cases import queueable
 from annotator.domain.engines import open_verifier
 from annotator.domain.errors import Conflict, NotFound, Refused
+from annotator.domain.exports import Download, name_solution
 from annotator.domain.runs import Run
 from annotator.domain.scoring import load_solutions
 from annotator.models.corpus import Solution, Split
@@ -22,7 +24,7 @@ from annotator.models.people import Project
 from annotator.models.verifications import Finding
 from annotator.models.verifiers import Verifier
 from learning import auditing, types
-from learning.records import Record
+from learning.records import MEDIA_TYPES, Record, encode_lines
 
 BATCH = 200
 EXPERT_SAMPLE = 50
@@ -101,7 +103,7 @@ def perform_audit(
 
 def report_audit(job: Job) -> dict[str, Any]:
     """The result, with the error rate by the labels that the sample has so far."""
-    result = _require_result(job)
+    result = require_result(job)
     labels = list_findings(job).filter(checked=True).values_list("label", flat=True)
     checked = [label for label in labels if label is not None]
     confirmed = sum(label != types.CORRECT for label in checked)
@@ -120,17 +122,28 @@ def list_findings(job: Job) -> QuerySet[Any]:
     return findings.order_by("solution_id")
 
 
-def export_rows(job: Job, name: str) -> Iterator[Any]:
-    _require_result(job)
-    if name not in ("findings.jsonl", "cleaned.jsonl"):
-        raise NotFound(f"An audit has findings.jsonl and cleaned.jsonl, and no {name}.")
-    return _export_findings(job) if name == "findings.jsonl" else _export_cleaned(job)
+def export_audit(job: Job, name: str) -> Download:
+    """`findings` or `cleaned`."""
+    exports: dict[str, Callable[[Job], Iterator[Any]]] = {
+        "findings": _export_findings,
+        "cleaned": _export_cleaned,
+    }
+    if name not in exports:
+        raise NotFound(f"An audit has findings.jsonl and cleaned.jsonl, and no {name}.jsonl.")
+    require_result(job)
+    # Labels and references may change after the audit, so no two downloads are taken to be the same.
+    return Download(
+        f"audit-{job.pk}-{name}.jsonl",
+        MEDIA_TYPES["jsonl"],
+        uuid4().hex,
+        lambda: encode_lines(exports[name](job)),
+    )
 
 
 def _export_findings(job: Job) -> Iterator[dict[str, Any]]:
     rows = list_findings(job).values_list("external_id", "solution_id", "flagged", "step", "reason", "label")
     return (
-        {"id": name or str(pk), "flagged": flagged, "step": step, "reason": reason, "label": label}
+        {"id": name or name_solution(pk), "flagged": flagged, "step": step, "reason": reason, "label": label}
         for name, pk, flagged, step, reason, label in rows.iterator()
     )
 
@@ -145,11 +158,12 @@ def _export_cleaned(job: Job) -> Iterator[Record]:
 def to_record(solution: Solution) -> Record:
     problem = solution.problem
     return Record(
-        id=str(solution),
+        id=solution.external_id or name_solution(solution.pk),
         problem=problem.statement,
         steps=tuple(solution.steps),
         response=solution.trace,
         generator=solution.generator,
+        final_answer=solution.final_answer,
         final_answer_correct=solution.final_answer_correct,
         reference_answer=problem.reference_answer,
         reference_solution=problem.reference_solution,
@@ -157,7 +171,7 @@ def to_record(solution: Solution) -> Record:
     )
 
 
-def _require_result(job: Job) -> dict[str, Any]:
+def require_result(job: Job) -> dict[str, Any]:
     if job.state != Job.State.SUCCEEDED:
         raise Conflict(f"{job} has not finished: it is {job.state}.")
     return job.result or {}

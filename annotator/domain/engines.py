@@ -23,7 +23,7 @@ class _JobEngine:
 
     @property
     def capacity(self) -> int:
-        return self.meter.capacity if self.meter else 1024
+        return self.meter.capacity if self.meter else 256
 
     def submit(self, request: Request) -> None:
         self.meter = self.meter or Meter(

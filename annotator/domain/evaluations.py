@@ -8,17 +8,16 @@ from django.db.models import QuerySet
 from annotator.domain import jobs
 from annotator.domain.engines import open_verifier
 from annotator.domain.errors import Refused
+from annotator.domain.exports import list_labels, read_labelled
 from annotator.domain.runs import Run
 from annotator.domain.verifications import vary_reference
 from annotator.models.jobs import Job
-from annotator.models.labeling import Label
 from annotator.models.people import Project
 from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import Verifier
 from learning import evaluation
 from learning.metrics import Judged
 from learning.prompts import check_template
-from learning.records import Record
 
 REFERENCES = {"": [None], "without": [False], "with": [True], "both": [False, True]}
 """Whether each pass shows the reference. The first leaves it as the verifier was registered."""
@@ -37,7 +36,7 @@ def start_evaluation(
     """`limits` are the job's `token_cap` and `pilot`."""
     if verifier.kind != Verifier.Kind.OPV:
         raise Refused(f"{verifier} names no step, so first-error labels cannot measure it.", field="verifier")
-    if not _list_labels(verifier.project, split).exists():
+    if not list_labels(verifier.project, split=split).exists():
         raise Refused(
             f"The {split} split has no labels yet. Import some, or run a round on it.", field="split"
         )
@@ -78,7 +77,7 @@ def evaluate_verifier(
     exhaustive: bool = False,
 ) -> list[Judged]:
     """Store the verifier's scores on the split's current labels, and return its rows in a fixed order."""
-    labelled = _load_labelled(run.project, split)
+    labelled = {row.solution_id: row.record for row in read_labelled(list_labels(run.project, split=split))}
     if not labelled:
         return []
     spec, stage = vary_reference(verifier, with_reference), f"Evaluating {verifier} on {split}"
@@ -110,28 +109,3 @@ def list_evaluations(project: Project) -> QuerySet[Evaluation]:
     """Newest first, without the rows behind each report."""
     evaluations = Evaluation.objects.filter(verifier__project=project).select_related("verifier")
     return evaluations.defer("solution_ids", "labels", "predictions").order_by("-pk")
-
-
-def _list_labels(project: Project, split: str) -> QuerySet[Label]:
-    return project.labels.filter(current=True, solution__problem__split=split, solution__retired=False)
-
-
-def _load_labelled(project: Project, split: str) -> dict[int, Record]:
-    problem = [
-        f"solution__problem__{name}"
-        for name in ("statement", "reference_answer", "reference_solution", "subset")
-    ]
-    rows = _list_labels(project, split).order_by("solution_id")
-    return {
-        pk: Record(
-            problem=text,
-            steps=tuple(steps),
-            label=label,
-            reference_answer=answer,
-            reference_solution=working,
-            subset=subset,
-        )
-        for pk, label, steps, text, answer, working, subset in rows.values_list(
-            "solution_id", "first_error", "solution__steps", *problem
-        )
-    }

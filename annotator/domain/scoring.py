@@ -99,7 +99,9 @@ def score_chunks(run: Run, verifier_id: int, settings: dict[str, Any], share: fl
 
 def count_by_consistency(verifier: Verifier) -> dict[float | None, int]:
     """How many solutions have each consistency. None counts the unscored."""
-    return dict(verifier.pool_scores.values_list("consistency").annotate(n=Count("*")).order_by("consistency"))
+    return dict(
+        verifier.pool_scores.values_list("consistency").annotate(n=Count("*")).order_by("consistency")
+    )
 
 
 def estimate_scoring(

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from annotator.models.verifications import VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import types
@@ -45,7 +47,10 @@ def list_verifications(
     verifier: Verifier, solution: types.Solution, with_reference: bool | None = None
 ) -> list[types.Verification]:
     """What the verifier has said so far about this solution. No expert may be shown it."""
-    spec = vary_reference(verifier, with_reference)
+    # Not `verifier.spec()`, which may fetch the weights.
+    shown = verifier.with_reference if with_reference is None else with_reference
+    kind: types.Kind = "mirror" if verifier.kind == Verifier.Kind.MIRROR else "opv"
+    spec = types.Verifier(types.Model(""), kind, verifier.prompt, types.Sampling(**verifier.sampling), shown)
     key = storage_key(render_prompt(spec, solution), spec.sampling)
     samples = load_samples(VerificationStore(verifier), [key])[key]
     return [read_verification(samples[i], i, len(solution.steps), spec.kind) for i in sorted(samples)]
@@ -54,8 +59,7 @@ def list_verifications(
 def vary_reference(verifier: Verifier, with_reference: bool | None) -> types.Verifier:
     """The verifier, shown the reference or not. None leaves it as it was registered."""
     spec = verifier.spec()
-    shown = spec.with_reference if with_reference is None else with_reference
-    return types.Verifier(spec.model, spec.kind, spec.prompt, spec.sampling, shown)
+    return spec if with_reference is None else replace(spec, with_reference=with_reference)
 
 
 def prune_verifications(before: datetime) -> int:

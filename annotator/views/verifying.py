@@ -4,17 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from annotator.domain import audits, evaluations, judgements, votings
 from annotator.domain.access import Access
+from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
-from learning.records import encode_lines
+from annotator.views.charts import Chart, Point, Series
+from learning.answering import AXES, LINES, METHODS
 from learning.sampling import MOST_SAMPLES
 
 
@@ -88,9 +91,7 @@ class VoteForm(VerifierJobForm):
         required=False, label="Draw every sample, to compare all methods and plot them"
     )
     split = forms.ChoiceField(choices=Split, initial=Split.BENCH)
-    method = forms.ChoiceField(
-        choices=[("verifier", "Verifier voting"), ("best_of_n", "Best of N"), ("majority", "Majority")]
-    )
+    method = forms.ChoiceField(choices=[(method, LINES[method]) for method in METHODS])
     beta = forms.FloatField(
         label="β", min_value=0, max_value=100, required=False, help_text="By default 0, or 0.15 for Mirror."
     )
@@ -149,16 +150,35 @@ def audit_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
 
 
 @project_view(Role.ADMIN)
-def audit_file(request: HttpRequest, access: Access, id: int, name: str) -> StreamingHttpResponse:
-    rows = audits.export_rows(get_object_or_404(access.project.jobs, pk=id, kind="audit"), name)
-    headers = {"Content-Disposition": f'attachment; filename="audit-{id}-{name}"'}
-    return StreamingHttpResponse(encode_lines(rows), content_type="application/x-ndjson", headers=headers)
+def audit_file(request: HttpRequest, access: Access, id: int, name: str) -> HttpResponseBase:
+    return send(
+        request, audits.export_audit(get_object_or_404(access.project.jobs, pk=id, kind="audit"), name)
+    )
 
 
 @project_view(Role.ADMIN)
-def vote_file(request: HttpRequest, access: Access, id: int, name: str) -> FileResponse:
-    file = votings.open_file(get_object_or_404(access.project.jobs, pk=id, kind="vote"), name)
-    return FileResponse(file, content_type=votings.FILES[name], as_attachment=name.endswith(".jsonl"))
+def vote_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
+    job = get_object_or_404(access.project.jobs, pk=id, kind="vote")
+    result = audits.require_result(job)
+    charts = [
+        Chart(
+            f"Accuracy against {name}",
+            x=AXES[name],
+            y="Accuracy (%)",
+            kind="line",
+            series=[
+                Series(LINES[line], [Point(point["count"], point[line]) for point in points], tone=tone)
+                for line, tone in zip(LINES, ("accent", "warn", "muted", "good"), strict=True)
+            ],
+        )
+        for name, points in result.get("curves", {}).items()
+    ]
+    return render(request, "verifying/vote_report.html", {"job": job, "result": result, "charts": charts})
+
+
+@project_view(Role.ADMIN)
+def vote_file(request: HttpRequest, access: Access, id: int) -> HttpResponseBase:
+    return send(request, votings.export_answers(get_object_or_404(access.project.jobs, pk=id, kind="vote")))
 
 
 urlpatterns = [
@@ -168,6 +188,7 @@ urlpatterns = [
     path(f"{P}verifying/playground/", tab, {"kind": "verify"}, name="playground"),
     path(f"{P}verifying/evaluations/<int:id>/", evaluation_detail, name="evaluation"),
     path(f"{P}verifying/audits/<int:id>/", audit_report, name="audit"),
-    path(f"{P}verifying/audits/<int:id>/<str:name>", audit_file, name="audit-file"),
-    path(f"{P}verifying/votes/<int:id>/<str:name>", vote_file, name="vote-file"),
+    path(f"{P}verifying/audits/<int:id>/<slug:name>.jsonl", audit_file, name="audit-file"),
+    path(f"{P}verifying/votes/<int:id>/", vote_report, name="vote"),
+    path(f"{P}verifying/votes/<int:id>/answers.jsonl", vote_file, name="vote-file"),
 ]

@@ -58,6 +58,12 @@ def encode_prompt(tokenizer: Any, messages: list[Message]) -> list[int]:
     return encode_prompts(tokenizer, [messages])[0]
 
 
+def list_stops(network: Any, tokenizer: Any) -> set[int]:
+    """The tokens that end an output."""
+    ends = network.generation_config.eos_token_id
+    return {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
+
+
 def prefilled_thinking(tokenizer: Any) -> str:
     """The opening think tag, where the chat template writes it for the model. Engines put it back."""
     messages = [{"role": "user", "content": "?"}]

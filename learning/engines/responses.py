@@ -58,21 +58,27 @@ class ChatResponse(Struct):
         """The choices in index order, less any that the server aborted. Only `stop` is a whole output."""
         choices = sorted(self.choices, key=lambda choice: choice.index)
         choices = [choice for choice in choices if choice.finish_reason not in ("abort", "error")]
-        texts = [choice.message.text for choice in choices]
+        if not choices:
+            return []
         return [
-            Completion(text, "stop" if choice.finish_reason == "stop" else "truncated", tokens)
-            for choice, text, tokens in zip(choices, texts, self._tokens(texts, max_tokens), strict=True)
+            Completion(choice.message.text, "stop" if choice.finish_reason == "stop" else "truncated", tokens)
+            for choice, tokens in zip(choices, self._tokens(choices, max_tokens), strict=True)
         ]
 
-    def _tokens(self, texts: list[str], max_tokens: int) -> list[int]:
+    def _tokens(self, choices: list[_Choice], max_tokens: int) -> list[int]:
         """Servers count a whole response, so the count is shared out by length."""
-        lengths = [len(text) + 1 for text in texts]
+        lengths = [len(choice.message.text) + 1 for choice in choices]
         total = self.usage and self.usage.completion_tokens
         if total is None:
             return [min(math.ceil(length / 4), max_tokens) for length in lengths]
         if self.timings is not None:
             # llama-server, known by its timings, counts the first choice alone.
-            return [min(round(total * length / lengths[0]), max_tokens) for length in lengths]
+            scaled = [min(round(total * length / lengths[0]), max_tokens) for length in lengths]
+            cut = [choice.finish_reason == "length" for choice in choices]
+            return [
+                total,
+                *(max_tokens if is_cut else count for is_cut, count in zip(cut[1:], scaled[1:], strict=True)),
+            ]
         shares = [total * length // sum(lengths) for length in lengths]
         return [share + (i < total - sum(shares)) for i, share in enumerate(shares)]
 

@@ -10,6 +10,7 @@ from learning.engines.decoding import ATTENTION, sample_batch
 from learning.engines.interface import EngineError, Reply, Request, refuse_as_too_long
 from learning.engines.loading import (
     encode_prompts,
+    list_stops,
     load_network,
     load_tokenizer,
     pick_device,
@@ -37,8 +38,7 @@ class TransformersEngine:
         self.network, self.tokenizer = network, tokenizer
         config = network.config.get_text_config()
         self._context = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
-        ends = network.generation_config.eos_token_id
-        self._stops = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
+        self._stops = list_stops(network, tokenizer)
         self._opening = prefilled_thinking(tokenizer)
         self._cache_tokens = _cache_bytes(network.device) // _bytes_per_token(config, network.dtype)
         self.capacity = min(max(self._cache_tokens // 256, 64), 8192)

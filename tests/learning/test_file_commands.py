@@ -65,6 +65,7 @@ LABELLED = [row(0, label=-1), row(1, "SLIP", label=1), row(2, "SLIP", label=0), 
 def test_evaluate_needs_no_database_and_keeps_the_key_off_the_command_line(tmp_path):
     write(tmp_path / "in.jsonl", LABELLED)
     environment = os.environ | {"MISSTEP_HOME": str(tmp_path / "home"), "MISSTEP_API_KEY": "sk-1"}
+    environment.pop("DJANGO_SETTINGS_MODULE", None)
     with mock_server(finds_the_slip, key="sk-1") as server:
         model = ["--model", server.name, "--endpoint", server.url]
         done = misstep("evaluate", tmp_path / "in.jsonl", *model, "--json", env=environment)

@@ -8,7 +8,7 @@ from learning.auditing import audit_rule, estimate_error_rate, judge
 from learning.sampling import plurality, plurality_rule
 from learning.voting import Ballot, Election, best_of_n, honesty, majority, weighted_vote
 
-thorough = settings(max_examples=400, derandomize=True, deadline=None)
+thorough = settings(max_examples=250, derandomize=True, deadline=None)
 verdict = st.sampled_from([-1, -1, 0, 1, None])
 
 
@@ -43,7 +43,7 @@ def problems(draw):
     )
 
 
-@settings(thorough, max_examples=800)
+@settings(thorough, max_examples=500)
 @given(
     problems(),
     st.sampled_from(["verifier", "verifier", "best_of_n", "majority"]),

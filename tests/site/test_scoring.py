@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from django.utils import timezone
 
-from annotator.domain import jobs, scoring, verifications, verifiers
+from annotator.domain import jobs, launching, scoring, verifications, verifiers
 from annotator.models.corpus import Problem
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
@@ -167,10 +167,12 @@ def test_two_real_workers_share_the_chunks_and_pay_for_nothing_twice(
         for _ in range(2):
             stack.enter_context(started("worker", env=os.environ | {"MISSTEP_CONCURRENCY": "16"}))
         wait_for(lambda: jobs.live_workers().count() == 2)
-        job = enqueue(verifier, token_cap=10**5, samples=2)
-        wait_for(lambda: job.chunks.filter(taken_by__in=helpers).exists())
+        settings = {"token_cap": 10**5, "selection": {"samples": 2}}
+        round = launching.launch_round(project, 5, train=False, settings=settings)
+        job = round.job
+        wait_for(lambda: job.chunks.filter(taken_by__in=helpers).exists(), 60)
         released.set()
         wait_for(lambda: job.refresh_from_db() or not job.live)
-    assert (job.state, job.result["scored"]) == ("succeeded", 1000)
+    assert (job.state, round.cases.count(), verifier.pool_scores.count()) == ("succeeded", 5, 1000)
     assert server.samples == 2000
     assert 0 < helpers.get().tokens < job.tokens == 8000

@@ -141,8 +141,16 @@ def test_a_vote_from_the_page_overrules_a_wrong_majority(cast, rest, pages, veri
     assert [row["answer"] for row in lines(rest(cast.admin).get(f"{API}votes/{job.pk}/answers.jsonl"))] == [
         "5"
     ]
-    assert "accuracy.png" in pages(cast.admin).get(job.get_absolute_url()).text
-    assert pages(cast.admin).get(f"{PAGES}votes/{job.pk}/accuracy.png").getvalue().startswith(b"\x89PNG")
+    assert "Accuracy against checks" in pages(cast.admin).get(f"{PAGES}votes/{job.pk}/").text
+
+
+def test_a_solution_has_a_vote_for_each_time_that_it_was_drawn(run):
+    add_candidates(run.project)
+    right = run.project.solutions.latest("pk")
+    right.rollouts.create(job=run.job, problem=right.problem, copies=3)
+    problems, solutions, (candidates,) = votings.read_problems(run.project, "bench")
+    assert (problems, solutions) == (1, 5)
+    assert [one.steps[0] for one in candidates].count("Fine.") == 3
 
 
 def test_the_verify_route_answers_at_once_and_only_to_admins(cast, rest, verifier, server):

@@ -63,7 +63,9 @@ class Command(VerifyingCommand):
                     keep(row)
                 progress(counts.total(), has_steps.total())
         share = 100 * counts["flagged"] / counts.total()
-        text = f"Flagged {counts['flagged']:,} of {counts.total():,} ({share:.1f}%). {cleaned} holds the rest."
+        text = (
+            f"Flagged {counts['flagged']:,} of {counts.total():,} ({share:.1f}%). {cleaned} holds the rest."
+        )
         if counts["unverified"]:
             text += (
                 f"\n{counts['unverified']:,} of those could not be verified. {out} gives each one's reason."
