@@ -32,7 +32,11 @@ class ProjectLog(ProjectView):
 
 
 class SiteLog(View):
-    @extend_schema(parameters=[AuditFilterSerializer], responses=AuditEntrySerializer(many=True))
+    @extend_schema(
+        operation_id="site_audit_log_list",
+        parameters=[AuditFilterSerializer],
+        responses=AuditEntrySerializer(many=True),
+    )
     def get(self, request: Request) -> Response:
         require_site_admin(self.user, "read the whole site's log")
         return self.page(

@@ -76,7 +76,7 @@ def compare_verifiers(
         "first_error",
         "solution__problem",
         "solution__problem__subset",
-        Left("solution__problem__statement", 160),
+        Left("solution__problem__statement", 300),
     )
     new_rows, old_rows, disagreements = [], [], []
     for key, external_id, label, problem, subset, start in rows:

@@ -7,9 +7,8 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef, Q
 from msgspec import Struct
 
-from annotator.domain import launching
 from annotator.domain.evaluations import list_evaluations
-from annotator.domain.launching import find_candidates
+from annotator.domain.launching import find_candidates, plan_round
 from annotator.domain.round_settings import RoundSettings, read_settings
 from annotator.domain.scoring import count_by_consistency, estimate_scoring
 from annotator.domain.staffing import staffing_warning
@@ -36,7 +35,7 @@ class Bin(Struct, frozen=True):
 
 
 class Scoring(Struct, frozen=True):
-    """`samples` is at most what choosing the cases takes. `cut` is where the uncertain ones should end."""
+    """`samples` is about what the choice takes with none stored. `cut` is where the uncertain cases end."""
 
     verifier: str
     candidates: int
@@ -60,6 +59,7 @@ class RoundEstimate(Struct, frozen=True, kw_only=True):
     seconds_an_answer: float | None
     timed_answers: int
     scoring: Scoring | None
+    training: dict[str, Any] | None
     evaluation_samples: int
     margin: float | None
     rounds: int
@@ -84,7 +84,7 @@ class SplitAdvice(Struct, frozen=True):
 
 def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate:
     """It takes what `launch_round` takes, and refuses what that would."""
-    plan = launching.plan_round(project, budget, **given)
+    plan, training = plan_round(project, budget, **given)
     strategy, purpose, train = plan["strategy"], plan["purpose"], plan["train"]
     options = read_settings(plan["settings"])
     verifier = project.current_verifier if strategy == Round.Strategy.UNCERTAINTY else None
@@ -103,6 +103,7 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
         seconds_an_answer=effort.seconds,
         timed_answers=effort.answers,
         scoring=_estimate_scoring(verifier, available, cases, options) if verifier and cases else None,
+        training=training,
         evaluation_samples=_count_evaluation_samples(labels, options) if train else 0,
         margin=_predict_margins(project, labels, {purpose: cases})[0][purpose],
         rounds=math.ceil((options.chain_budget or budget) / budget),

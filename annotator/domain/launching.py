@@ -26,7 +26,8 @@ Strategy = Round.Strategy
 @transaction.atomic
 def launch_round(project: Project, budget: int, *, by: User | None = None, **given: Any) -> Round:
     project = lock_project(project)
-    return rounds.add_round(project, **plan_round(project, budget, **given), created_by=by)
+    plan, _ = plan_round(project, budget, **given)
+    return rounds.add_round(project, **plan, created_by=by)
 
 
 def plan_round(
@@ -37,10 +38,14 @@ def plan_round(
     purpose: str = Split.TRAIN,
     train: bool | None = None,
     settings: dict[str, Any] | None = None,
-) -> dict[str, Any]:
-    """A round's checked fields. What is left out follows from the purpose and the project's round settings."""
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """A round's checked fields, and how it will train.
+
+    What is left out follows from the purpose and the project's round settings.
+    """
     held_out = purpose != Split.TRAIN
     strategy = strategy or (Strategy.RANDOM if held_out else Strategy.UNCERTAINTY)
+    asked_to_train = train
     if train is None:
         train = not held_out and strategy != Strategy.CALIBRATION and project.current_verifier is not None
     usual = dict(project.round_settings)
@@ -49,8 +54,21 @@ def plan_round(
     settings = usual | (settings or {})
     if not 1 <= budget <= MAX_BUDGET:
         raise Refused(f"A round queues from 1 to {MAX_BUDGET:,} solutions.", field="budget")
-    _check_plan(project, strategy, purpose, train, read_settings(settings))
-    return {"budget": budget, "strategy": strategy, "purpose": purpose, "train": train, "settings": settings}
+    options = read_settings(settings)
+    _check_plan(project, strategy, purpose, train, options)
+    plan = {"budget": budget, "strategy": strategy, "purpose": purpose, "train": train, "settings": settings}
+    if not train:
+        return plan, None
+    if project.current_verifier is None:
+        raise Refused("There is no verifier to train. Register one first.", field="train")
+    try:
+        return plan, check_training(project, project.current_verifier, options.training)
+    except Refused as refusal:
+        if asked_to_train or refusal.field != "train":
+            raise
+        # An endpoint alone can still choose the cases, and its labels serve a later verifier.
+        note = f"This round will not train, since {project.current_verifier} is only an endpoint."
+        return plan | {"train": False, "report": {"launch": {"note": note}}}, None
 
 
 def _check_plan(project: Project, strategy: str, purpose: str, train: bool, settings: RoundSettings) -> None:
@@ -74,10 +92,6 @@ def _check_plan(project: Project, strategy: str, purpose: str, train: bool, sett
             f"The {purpose} split has no solution left that is neither labelled nor queued. Import more.",
             field="purpose",
         )
-    if train:
-        if verifier is None:
-            raise Refused("There is no verifier to train. Register one first.", field="train")
-        check_training(project, verifier, settings.training)
 
 
 def find_candidates(project: Project, split: str, *, traces: bool) -> QuerySet[Solution]:
@@ -88,8 +102,8 @@ def find_candidates(project: Project, split: str, *, traces: bool) -> QuerySet[S
 
 
 def list_warnings(round: Round) -> list[str]:
-    """What will keep a round from ending unless someone acts."""
-    warnings = []
+    """What will keep a round from ending, or from training, unless someone acts."""
+    warnings = [] if round.over else [round.report.get("launch", {}).get("note")]
     if round.state in (Round.State.SCORING, Round.State.ANNOTATING):
         warnings.append(staffing_warning(round.project))
     if round.job and jobs.lacks_worker(round.job):

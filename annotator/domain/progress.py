@@ -121,7 +121,7 @@ def filter_cases(round: Round, state: str = "", reason: str = "") -> QuerySet[Ca
 def describe_cases(round: Round, ids: list[int]) -> list[Case]:
     """A page of cases, each with the `start` of its problem, its `label` and the verifier's `verdict`."""
     page = list_cases(round).filter(pk__in=ids)
-    rows = list(_with_verdicts(page, round).annotate(start=Left("solution__problem__statement", 160)))
+    rows = list(_with_verdicts(page, round).annotate(start=Left("solution__problem__statement", 300)))
     for case in rows:
         vars(case)["verdict"] = plurality(vars(case)["verdicts"] or [])
     return rows

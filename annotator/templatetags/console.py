@@ -7,7 +7,7 @@ from typing import Any
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.db.models import Exists, OuterRef
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -62,10 +62,7 @@ def sections(context: Any) -> list[Section]:
     unused = list_unused(access.project)
     for group, name, label, role in SECTIONS:
         if access.role.covers(role) and name not in unused:
-            try:
-                shown.append(Section(group, label, reverse(name, args=[access.project.slug])))
-            except NoReverseMatch:
-                continue
+            shown.append(Section(group, label, reverse(name, args=[access.project.slug])))
     around = [section for section in shown if context.request.path.startswith(section.url)]
     if around:
         max(around, key=lambda section: len(section.url)).current = True

@@ -20,7 +20,6 @@ class Series(Struct, frozen=True):
     name: str
     points: list[Point]
     tone: Literal["accent", "muted", "good", "warn", "bad"] = "accent"
-    joined: bool = True
 
 
 class Chart(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The launch form, and how its fields become a round's plan."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -26,6 +27,7 @@ QUOTAS = {
     "generator": "Generators",
     "final_answer_correct": "Right and wrong final answers",
 }
+SUGGESTED = ("budget", "purpose", "strategy")
 PLAIN_SETTINGS = ("summarizer", "whole_pool", "pilot", "token_cap", "chain_budget")
 
 
@@ -75,8 +77,9 @@ class LaunchForm(forms.Form):
     preset = forms.ChoiceField(label="Training preset", required=False)
     settings = SettingsField(label="Other settings", help_text='JSON, such as {"selection": {"samples": 8}}.')
 
-    def __init__(self, project: Project, data: Any, suggested: dict[str, str] | None = None) -> None:
-        self.project, can_score = project, project.current_verifier_id is not None
+    def __init__(self, project: Project, data: Any, suggested: Mapping[str, Any]) -> None:
+        self.project, verifier = project, project.current_verifier
+        can_train = verifier is not None and verifier.model.trainable
         last = (
             project.rounds.filter(purpose=Split.TRAIN)
             .exclude(strategy=Strategy.CALIBRATION)
@@ -85,23 +88,27 @@ class LaunchForm(forms.Form):
         )
         initial = {
             "purpose": Split.TRAIN,
-            "strategy": Strategy.UNCERTAINTY if can_score else Strategy.RANDOM,
-            "train": can_score,
+            "strategy": Strategy.UNCERTAINTY if verifier else Strategy.RANDOM,
+            "train": can_train,
             **({"budget": last.budget} if last else {}),
             **{name: value for name, value in project.round_settings.items() if name in PLAIN_SETTINGS},
         }
-        super().__init__(data, initial=initial | (suggested or {}))
+        super().__init__(
+            data, initial=initial | {name: suggested[name] for name in SUGGESTED if name in suggested}
+        )
         models = project.language_models.order_by("name").values_list("name", "name")
         self._offer("summarizer", {"": "None: queue only what has steps", **dict(models)})
         self._offer("preset", {"": "The project's default", **{name: name for name in PRESETS}})
-        if not can_score:
+        if verifier is None:
             self._offer(
                 "strategy", {key: text for key, text in STRATEGIES.items() if key != Strategy.UNCERTAINTY}
             )
             self.fields[
                 "strategy"
             ].help_text = "Choosing by uncertainty needs a verifier, and there is none yet."
-            self.fields["train"].disabled = True
+        elif not can_train:
+            self.fields["train"].help_text = f"{verifier} is only an endpoint. Training needs its weights."
+        self.fields["train"].disabled = not can_train
 
     def _offer(self, name: str, choices: dict[Any, str]) -> None:
         field = self.fields[name]

@@ -20,7 +20,7 @@ class AdviceForm(forms.Form):
 
 @project_view(Role.ADMIN, "GET", "POST")
 def launch(request: HttpRequest, access: Access) -> HttpResponse:
-    form = LaunchForm(access.project, posted(request), request.GET.dict())
+    form = LaunchForm(access.project, posted(request), request.GET)
     if form.is_valid():
         with refusals_on(form):
             return redirect(launch_round(access.project, **form.plan(), by=access.user))
@@ -32,7 +32,7 @@ def launch(request: HttpRequest, access: Access) -> HttpResponse:
 @project_view(Role.ADMIN)
 def estimate(request: HttpRequest, access: Access) -> HttpResponse:
     """What the launch form, as it is now filled in, would cost."""
-    form, context = LaunchForm(access.project, request.GET), {}
+    form, context = LaunchForm(access.project, request.GET, {}), {}
     if form.is_valid():
         with refusals_on(form):
             found = estimate_round(access.project, **form.plan())

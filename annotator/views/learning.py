@@ -9,7 +9,7 @@ from django.urls import path
 
 from annotator.domain import comparisons, curves
 from annotator.domain.access import Access
-from annotator.domain.pool import find_solution
+from annotator.domain.labels import find_solution
 from annotator.domain.verifiers import find_verifier
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job
@@ -80,8 +80,8 @@ def chart_f1(measured: list[curves.Measured]) -> Chart | None:
             split.label, [Point(row.labels, row.f1, row.low, row.high, row.verifier) for row in own], tone
         )
 
-    series = [own for own in (draw(Split.VALIDATION, "accent"), draw(Split.BENCH, "warn")) if own.points]
-    note = "Each verifier's latest measurement, with its 95% interval."
+    series = [own for own in (draw(Split.VALIDATION, "accent"), draw(Split.BENCH, "good")) if own.points]
+    note = "Each verifier’s latest measurement, with its 95% interval."
     return (
         Chart("F1 against labels", "Training labels", "ProcessBench F1", series, note=note)
         if series
@@ -140,7 +140,12 @@ def compare(request: HttpRequest, access: Access) -> HttpResponse:
 def compare_solution(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     solution = find_solution(access.project, id)
     pair = [find_verifier(access.project, request.GET.get(side, "")) for side in ("new", "old")]
-    context = {"solution": solution, "sides": [comparisons.read_reasoning(own, solution) for own in pair]}
+    label = solution.labels.filter(current=True).values_list("first_error", flat=True).first()
+    context = {
+        "solution": solution,
+        "label": label,
+        "sides": [comparisons.read_reasoning(own, solution) for own in pair],
+    }
     return render(request, "learning/difference.html", context)
 
 

@@ -85,7 +85,7 @@ def test_an_empty_project_leads_through_its_first_steps(project, cast, admin, su
         assert survey() == ("train", [])
         admin.post(API + "rounds/", {"budget": 1, "train": False})
         run_jobs()
-        assert survey() == ("wait", [])
+        assert survey() == ("annotating", [])
         admin.post(API + "rounds/1/close/")
         assert survey() == ("bench", [])
         add_solutions(project, 1, "bench", label=1)
@@ -126,6 +126,23 @@ def test_disputes_and_missing_validation_labels_are_shown_without_halting(projec
     assert survey() == ("register", ["disputes", "no_validation"])
 
 
+def test_a_job_that_failed_is_shown_until_another_of_its_kind_is_made(project, survey):
+    project.jobs.create(kind="import", state="failed", error="Row 3 has no problem.")
+    assert survey() == ("import", ["job_stopped"])
+    project.jobs.create(kind="import", state="succeeded")
+    assert survey() == ("import", [])
+
+
+def test_a_promotion_that_the_rule_could_not_decide_is_put_to_the_admin(project, server, survey):
+    add_solutions(project, 1)
+    pupil = register(project, server.url, "pupil", parent=project.verifiers.get())
+    report = {"evaluating": {"promoted": False, "reason": "Too few labels."}}
+    project.rounds.create(number=1, budget=1, state="done", trained=pupil, report=report)
+    assert survey()[0] == "promote"
+    verifiers.promote_verifier(pupil)
+    assert survey()[0] == "launch"
+
+
 def test_an_endpoint_that_is_down_is_named_apart_from_the_overview(project, cast, pages, survey):
     url = f"http://127.0.0.1:{free_port()}/v1"
     register(project, url)
@@ -134,7 +151,7 @@ def test_an_endpoint_that_is_down_is_named_apart_from_the_overview(project, cast
     assert f"{url} could not be reached" in pages(cast.admin).get(PAGES + "overview/endpoints/").text
 
 
-def test_the_estimate_comes_from_the_project_s_history_and_bounds_the_real_cost(
+def test_the_estimate_comes_from_the_project_s_history_and_is_near_the_real_cost(
     project, cast, rest, pages, admin, server, run_jobs
 ):
     add_solutions(project, 200)
@@ -150,7 +167,7 @@ def test_the_estimate_comes_from_the_project_s_history_and_bounds_the_real_cost(
 
     admin.post(API + "rounds/", plan)
     run_jobs()
-    assert 0.8 * first["scoring"]["samples"] <= server.samples <= first["scoring"]["samples"]
+    assert server.samples == pytest.approx(first["scoring"]["samples"], rel=0.1)
     for expert in seat(rest, cast.ann, cast.bob):
         expert.label(-1)
     for assignment, seconds in zip(Assignment.objects.all(), (60, 180), strict=True):
@@ -203,6 +220,26 @@ def test_the_form_ignores_what_does_not_apply_to_a_benchmark_round(project, cast
     round = project.rounds.get()
     assert (round.strategy, round.train) == ("random", False)
     assert round.settings == {"quotas": {"subset": "equal"}, "chain_budget": 30}
+
+
+def test_the_form_offers_no_training_for_a_verifier_that_is_only_an_endpoint(project, cast, pages, server):
+    add_solutions(project, 4)
+    browser = pages(cast.admin)
+    assert "base is only an endpoint" in browser.get(PAGES + "rounds/launch/").text
+    assert browser.post(PAGES + "rounds/launch/", FORM | {"train": "on"}).status_code == 302
+    assert not project.rounds.get().train
+
+
+def test_such_a_verifier_s_round_says_that_it_will_not_train_and_is_refused_if_asked_to(
+    project, admin, server
+):
+    add_solutions(project, 4)
+    assert list(admin.post(API + "rounds/", {"budget": 2, "train": True}).json()) == ["train"]
+    round = admin.post(API + "rounds/", {"budget": 2}).json()
+    assert (round["train"], round["warnings"]) == (
+        False,
+        ["This round will not train, since base is only an endpoint."],
+    )
 
 
 def test_the_form_can_clear_a_setting_that_the_project_gives(project, cast, pages, admin):

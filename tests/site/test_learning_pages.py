@@ -76,6 +76,7 @@ def test_a_comparison_goes_down_to_the_reasoning_where_the_two_differ(cast, rest
     page = browser.get(address + "?new=new&old=old").text
     assert "&lt;b&gt;new" in page
     assert "&lt;b&gt;old" in page
+    assert page.count("agrees with the label") == 1
     assert count_queries(browser, PAGES + "learning/compare/?right=old") == count_queries(
         browser, PAGES + "learning/compare/"
     )

@@ -22,19 +22,30 @@ function stroke(context, colour, path, dash = []) {
   context.restore();
 }
 
-// What Chart.js lacks: each point's interval, and the dashed cut between two bars.
+// What Chart.js lacks: intervals, as a band along a line or as whiskers, and the dashed cut between two bars.
 const marks = {
   id: "marks",
-  afterDatasetsDraw(drawn, _, { cut, colour }) {
-    const { ctx: context, scales, chartArea: area } = drawn;
-    for (const { data: shapes, index } of drawn.getSortedVisibleDatasetMetas()) {
+  beforeDatasetsDraw(drawn) {
+    const { ctx: context, scales } = drawn;
+    for (const { data: shapes, index, type } of drawn.getSortedVisibleDatasetMetas()) {
       const { data: points, borderColor } = drawn.data.datasets[index];
-      points.forEach(({ low, high }, i) => {
-        if (low === undefined) return;
-        const [x, from, to] = [shapes[i].x, scales.y.getPixelForValue(low), scales.y.getPixelForValue(high)];
-        stroke(context, borderColor, `M${x - 4} ${from}h8M${x} ${from}V${to}M${x - 4} ${to}h8`);
-      });
+      const spans = points.flatMap(({ low, high }, i) =>
+        low === undefined ? [] : [[shapes[i].x, scales.y.getPixelForValue(low), scales.y.getPixelForValue(high)]],
+      );
+      if (type === "line" && spans.length && spans[0][0] < spans.at(-1)[0]) {
+        const outline = [...spans.map(([x, low]) => [x, low]), ...spans.toReversed().map(([x, , high]) => [x, high])];
+        context.save();
+        Object.assign(context, { fillStyle: borderColor, globalAlpha: 0.12 }).fill(new Path2D(`M${outline.join("L")}`));
+        context.restore();
+      } else {
+        for (const [x, low, high] of spans) {
+          stroke(context, borderColor, `M${x - 4} ${low}h8M${x} ${low}V${high}M${x - 4} ${high}h8`);
+        }
+      }
     }
+  },
+  afterDatasetsDraw(drawn, _, { cut, colour }) {
+    const { ctx: context, chartArea: area } = drawn;
     if (!cut) return;
     const { labels } = drawn.data;
     const x = area.left + (area.width * (labels.indexOf(cut.x) + 1)) / labels.length;
@@ -66,7 +77,7 @@ function configure(chart, colours) {
   });
   const [x, y] = [axis(chart.x), axis(chart.y)];
   x.grid.display = false;
-  if (bars) x.ticks.maxTicksLimit = 20;
+  if (bars) Object.assign(x.ticks, { maxTicksLimit: 20, autoSkipPadding: 8 });
   else Object.assign(x, { type: "linear", offset: points.length < FEW_POINTS }).ticks.precision = whole("x");
   Object.assign(y, { suggestedMin: Math.min(...bounds), suggestedMax: Math.max(...bounds) });
   y.ticks.precision = whole("y");
@@ -75,7 +86,7 @@ function configure(chart, colours) {
     y.afterBuildTicks = (scale) => (scale.ticks = scale.ticks.filter(({ value }) => Math.log10(value) % 1 === 0));
     y.ticks.callback = format;
   }
-  const datasets = chart.series.map(({ name, points, tone, joined }) => ({
+  const datasets = chart.series.map(({ name, points, tone }) => ({
     label: name,
     data: bars ? points.map((point) => ({ ...point, x: String(point.x) })) : points,
     borderColor: colours[tone],
@@ -85,7 +96,6 @@ function configure(chart, colours) {
     grouped: points.length === labels?.length,
     maxBarThickness: 48,
     pointRadius: points.length > FEW_POINTS ? 0 : 3,
-    showLine: joined,
   }));
   const legend = { color: colours.muted, usePointStyle: true, boxWidth: 7, boxHeight: 7 };
   return {

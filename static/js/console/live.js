@@ -46,14 +46,19 @@ async function refresh(part) {
   if (part.hasAttribute("data-outdates-page")) await refresh(document.getElementById("main"));
 }
 
+// An inner live part has its own source, and a formula that is set would only be set again.
+function isLeftAlone(node, next) {
+  if (node.matches?.(".math")) return node.dataset.tex === next.dataset.tex;
+  return node.matches?.("[data-live][data-src], textarea");
+}
+
 function morph(part, fresh) {
   const followed = [...part.querySelectorAll(".log")].filter(
     (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 8,
   );
   Idiomorph.morph(part, fresh, {
     callbacks: {
-      // A chart redraws itself when its attribute changes, and an inner live part has its own source.
-      beforeNodeMorphed: (node) => node === part || !node.matches?.("[data-live][data-src], textarea"),
+      beforeNodeMorphed: (node, next) => node === part || !isLeftAlone(node, next),
       beforeAttributeUpdated: (name, node) =>
         !READERS_OWN.has(name) && !(name === "value" && node.matches("input")),
     },
