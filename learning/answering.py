@@ -155,7 +155,11 @@ def trace_accuracy(votes: Sequence[Vote], beta: float) -> dict[str, list[dict[st
         polls = [(vote.ballots(), right) for vote, right in graded]
         if all(len(ballots) <= n for ballots, _ in polls):
             return polls
-        return [(draw.sample(own, min(n, len(own))), right) for own, right in polls for _ in range(SUBSETS)]
+        # Windows round one shuffle use every solution alike, where separate draws would add noise.
+        rings = [(draw.sample(own, len(own)) * 2, len(own), right) for own, right in polls]
+        return [
+            (ring[i % size :][: min(n, size)], right) for ring, size, right in rings for i in range(SUBSETS)
+        ]
 
     most = max(len(vote.answers) for vote, _ in graded)
     return {

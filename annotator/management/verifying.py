@@ -177,12 +177,17 @@ def _write_line(file: IO[bytes], row: Any) -> None:
 
 @contextmanager
 def show_progress(unit: str) -> Iterator[Progress]:
-    # A log file gets a line now and then, where a terminal gets a moving bar.
-    with tqdm(unit=f" {unit}", mininterval=0.2 if sys.stderr.isatty() else 10, leave=False) as bar:
+    """A moving bar on a terminal, and in a log a line at each tenth."""
+    with tqdm(unit=f" {unit}", leave=False, disable=None) as bar:
+        told = 0
 
         def update(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+            nonlocal told
+            if not bar.disable:
+                bar.total = total
+                bar.update(done - bar.n)
+            elif told != (told := 10 * done // total):
+                _tell(f"{done:,} of {total:,} {unit}")
 
         yield update
 

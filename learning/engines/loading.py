@@ -76,4 +76,7 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        raise EngineError(f"Could not load {name}: {error}") from error
+        missing = name.startswith(("/", ".", "~")) and not Path(name).is_dir()
+        raise EngineError(
+            f"Could not load {name}: {'there is no such folder.' if missing else error}"
+        ) from error

@@ -46,9 +46,9 @@ class ChatResponse(Struct):
     timings: dict | None = None
 
     @classmethod
-    def read(cls, body: bytes) -> "ChatResponse":
+    def read(cls, body: str) -> "ChatResponse":
         # The standard parser, since msgspec's refuses the lone surrogate that a cut-off output can end in.
-        return msgspec.convert(json.loads(body.decode(errors="replace")), cls)
+        return msgspec.convert(json.loads(body), cls)
 
     @property
     def prompt_tokens(self) -> int:

@@ -8,11 +8,12 @@ import re
 import threading
 import time
 from dataclasses import dataclass, field
-from functools import cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import httpx
+import aiohttp
 import msgspec
 
 from learning.engines.interface import EngineError, Reply, Request, fill_greedy, refuse_as_too_long
@@ -26,7 +27,7 @@ PAUSES = (0.25, 0.5, 1, 2, 4, 8, 15, 30, 30, 30, 60, 60, 60)
 """Seconds before each retry: five minutes in all, for a large model's server to come back."""
 
 FIRST_CONTACT_RETRIES = 5
-TIMEOUT = httpx.Timeout(3600, connect=10)
+TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=3600)
 TOP_UP_STRIDE = 1 << 16
 _PASSING = {408, 409, 425, 429, 500, 502, 503, 504, 529}
 
@@ -39,15 +40,20 @@ class _Passing(Exception):
         self.wait = wait
 
 
+class _Response(NamedTuple):
+    status: int
+    text: str
+    retry_after: str
+
+
 @dataclass(eq=False)
 class _Replica:
     url: str
+    proxy: str | None
     load: int = 0
     resting_until: float = 0
     adapter_loads: int = 0
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # One connection a client, since httpx's own pool slows with the square of its size.
-    idle: list[httpx.AsyncClient] = field(default_factory=list)
 
 
 def served_name(model: Model) -> str:
@@ -62,7 +68,7 @@ class ServerEngine:
 
     def __init__(self, model: Model, concurrency: int | None = None, pauses: tuple[float, ...] = PAUSES):
         self._model, self._pauses = model, pauses
-        self._replicas = [_Replica(_checked(url)) for url in model.endpoints]
+        self._replicas = [_find_replica(url) for url in model.endpoints]
         self._slots = (concurrency or _configured_concurrency()) * len(self._replicas)
         self.capacity = 2 * self._slots
         if not (model.api_key.isascii() and model.api_key.isprintable()):
@@ -77,6 +83,7 @@ class ServerEngine:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._session = asyncio.run_coroutine_threadsafe(self._open_session(), self._loop).result()
 
     def submit(self, request: Request) -> None:
         future = asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
@@ -100,14 +107,17 @@ class ServerEngine:
         self._thread.join()
         self._loop.close()
 
+    async def _open_session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), headers=self._headers, timeout=TIMEOUT
+        )
+
     async def _hang_up(self) -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        for replica in self._replicas:
-            for client in replica.idle:
-                await client.aclose()
+        await self._session.close()
 
     async def _answer(self, request: Request) -> Reply:
         completions: list[Completion] = []
@@ -173,13 +183,13 @@ class ServerEngine:
             await self._load_adapter(replica, 0)
         loads = replica.adapter_loads
         response = await self._post(replica, "chat/completions", body)
-        if response.status_code == 404 and self._model.adapter:
+        if response.status == 404 and self._model.adapter:
             await self._load_adapter(replica, loads)
             raise _Passing("it lost the adapter")
-        if response.status_code != 200:
+        if response.status != 200:
             return self._read_failure(replica, response, body["n"])
         try:
-            answer = ChatResponse.read(response.content)
+            answer = ChatResponse.read(response.text)
         except ValueError as error:
             raise self._error(replica, f"did not answer with a chat completion: {error}") from None
         if self._model.adapter and answer.model != body["model"]:
@@ -188,21 +198,17 @@ class ServerEngine:
             raise _Passing("it returned no finished choice")
         return answer
 
-    def _read_failure(self, replica: _Replica, response: httpx.Response, n: int) -> str:
+    def _read_failure(self, replica: _Replica, response: _Response, n: int) -> str:
         message = response.text
         reason = read_refusal(message)
-        if (
-            response.status_code in (400, 413, 422, 500)
-            and reason
-            and (n > 1 or reason != "too_many_choices")
-        ):
+        if response.status in (400, 413, 422, 500) and reason and (n > 1 or reason != "too_many_choices"):
             return reason
         _raise_if_passing(response)
-        if response.status_code in (401, 403):
+        if response.status in (401, 403):
             # The body is left out: some servers quote part of the key in it.
-            raise self._error(replica, f"refused the API key ({response.status_code}).")
-        hint = f" Does it serve {self._model.name!r}, and end in /v1?" if response.status_code == 404 else ""
-        raise self._error(replica, f"answered {response.status_code}: {message}", hint)
+            raise self._error(replica, f"refused the API key ({response.status}).")
+        hint = f" Does it serve {self._model.name!r}, and end in /v1?" if response.status == 404 else ""
+        raise self._error(replica, f"answered {response.status}: {message}", hint)
 
     async def _load_adapter(self, replica: _Replica, loads_seen: int) -> None:
         async with replica.loading:
@@ -210,28 +216,31 @@ class ServerEngine:
                 return
             body = {"lora_name": served_name(self._model), "lora_path": self._model.adapter}
             response = await self._post(replica, "load_lora_adapter", body)
-            if response.status_code != 200 and "already been loaded" not in response.text:
-                if response.status_code != 500:
+            if response.status != 200 and "already been loaded" not in response.text:
+                if response.status != 500:
                     _raise_if_passing(response)
                 raise self._error(
                     replica,
-                    f"could not load {self._model.adapter} ({response.status_code}): {response.text}",
+                    f"could not load {self._model.adapter} ({response.status}): {response.text}",
                     " vLLM needs --enable-lora, a large enough --max-lora-rank, "
                     "VLLM_ALLOW_RUNTIME_LORA_UPDATING=1, and that folder at the same path.",
                 )
             replica.adapter_loads += 1
 
-    async def _post(self, replica: _Replica, route: str, body: dict[str, Any]) -> httpx.Response:
-        client = replica.idle.pop() if replica.idle else httpx.AsyncClient(verify=_tls(), timeout=TIMEOUT)
+    async def _post(self, replica: _Replica, route: str, body: dict[str, Any]) -> _Response:
         try:
-            url = f"{replica.url}/{route}"
-            response = await client.post(url, content=msgspec.json.encode(body), headers=self._headers)
-        except httpx.RequestError as error:
+            # No redirect is followed, so prompts and keys go only where the admin said.
+            async with self._session.post(
+                f"{replica.url}/{route}",
+                data=msgspec.json.encode(body),
+                proxy=replica.proxy,
+                allow_redirects=False,
+            ) as response:
+                text = await response.text("utf-8", errors="replace")
+        except (aiohttp.ClientError, TimeoutError) as error:
             raise _Passing(str(error) or type(error).__name__) from None
-        finally:
-            replica.idle.append(client)
         self._answered = True
-        return response
+        return _Response(response.status, text, response.headers.get("Retry-After", ""))
 
     def _error(self, replica: _Replica, problem: str, hint: str = "") -> EngineError:
         if key := self._model.api_key.strip():
@@ -239,28 +248,18 @@ class ServerEngine:
         return EngineError(f"The endpoint {replica.url} {' '.join(problem.split())[:600]}{hint}")
 
 
-@cache
-def _tls() -> Any:
-    """Reading the certificates takes longer than a short request."""
-    return httpx.create_ssl_context()
+def _raise_if_passing(response: _Response) -> None:
+    if response.status in _PASSING:
+        wait = min(int(response.retry_after), 120) if response.retry_after.isdecimal() else 0
+        raise _Passing(f"{response.status} {response.text}", wait)
 
 
-def _raise_if_passing(response: httpx.Response) -> None:
-    if response.status_code in _PASSING:
-        wait = response.headers.get("Retry-After", "")
-        raise _Passing(
-            f"{response.status_code} {response.text}", min(int(wait), 120) if wait.isdecimal() else 0
-        )
-
-
-def _checked(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+def _find_replica(url: str) -> _Replica:
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
         raise EngineError("An endpoint is an address such as http://host:8000/v1, with no password or query.")
-    try:
-        httpx.URL(url)
-    except httpx.InvalidURL as error:
-        raise EngineError(f"The endpoint {url} is not a valid address: {error}") from None
-    return url.rstrip("/")
+    parts = urlsplit(url)
+    direct = parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc)
+    return _Replica(url.rstrip("/"), None if direct else getproxies().get(parts.scheme))
 
 
 def _configured_concurrency() -> int:
