@@ -9,6 +9,7 @@ from msgspec import Struct
 from learning.answers import compare_answers, extract_answer
 from learning.engines import Engine, complete
 from learning.prompts import fill_template, load_template
+from learning.records import find_reasoning
 from learning.types import Completion, Message, Sampling
 from learning.verdicts import after_reasoning
 
@@ -58,6 +59,13 @@ class Summary(Struct, frozen=True):
     fault: Fault | None
     text: str = ""
     attempts: int = 0
+
+
+def read_trace(problem: str, response: str, final_answer: str = "", complaint: str = "") -> Trace:
+    """The response's closing words give its answer, but leave gaps, so only its reasoning is summarized."""
+    found = find_reasoning(response)
+    answer = extract_answer(found.closing) or final_answer or extract_answer(found.reasoning)
+    return Trace(problem, found.reasoning or found.closing, answer, found.finished, complaint)
 
 
 def summarize(

@@ -48,10 +48,6 @@ def waiting_critiques(project: Project) -> QuerySet[Critique]:
     return Critique.objects.filter(set__project=project, sampled=True, sound=None)
 
 
-def has_waiting(project: Project) -> bool:
-    return waiting_critiques(project).exists()
-
-
 @transaction.atomic
 def claim_critique(project: Project, user: User) -> Critique | None:
     """The critique that the user holds, else one that nobody does."""

@@ -169,8 +169,11 @@ def trainable_critiques(critiques: CritiqueSet) -> QuerySet[Critique]:
 
 
 def list_examples(critiques: CritiqueSet, prompt: str = "") -> Iterator[tuple[list[Message], str]]:
-    """Each critique under the student's prompt, which has no reference."""
-    for critique in trainable_critiques(critiques).iterator(500):
+    """Each critique under the student's prompt, which has no reference. Its problem can never be held out again."""
+    rows = trainable_critiques(critiques)
+    unmarked = Problem.objects.filter(split=Split.TRAIN, trained_on=False)
+    unmarked.filter(pk__in=rows.values("solution__problem")).update(trained_on=True)
+    for critique in rows.filter(solution__problem__trained_on=True).iterator(500):
         yield synthesis.ask_student(critique.solution.spec(), critiques.verifier_kind, prompt), critique.text
 
 

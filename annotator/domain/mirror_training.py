@@ -198,8 +198,8 @@ def train_on_critiques(
     preset, chosen = resolve_settings(settings | {"supervised": cold_start | settings.get("supervised", {})})
     sampling = Sampling(max_tokens=max_tokens)
 
-    claim_problems(run, trainable_critiques(critiques).values("solution__problem"))
-    examples = [Example(*example) for example in list_examples(critiques, prompt)]
+    with run.writing():
+        examples = [Example(*example) for example in list_examples(critiques, prompt)]
     trained = train_in_job(
         run.part(0, 0.5), SupervisedRun(parent.local_spec(), examples, "", chosen), "sft", "Cold start"
     )

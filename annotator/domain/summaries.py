@@ -25,8 +25,7 @@ from annotator.models.rounds import Round
 from annotator.models.traces import Summary
 from annotator.models.verifiers import LanguageModel
 from learning import summaries
-from learning.answers import extract_answer
-from learning.records import find_reasoning, hash_solution, make_storable
+from learning.records import hash_solution, make_storable
 from learning.types import MisstepError, Sampling
 
 # The first batch is small, so that a model that cannot summarize is found out before it costs much.
@@ -237,10 +236,7 @@ def _stop_if_hopeless(model: LanguageModel, outcomes: Counter[str | None], left:
 
 
 def read_trace(solution: Solution, complaint: str = "") -> summaries.Trace:
-    found = find_reasoning(solution.trace)
-    answer = extract_answer(found.closing) or solution.final_answer or extract_answer(found.reasoning)
-    reasoning = found.reasoning or found.closing
-    return summaries.Trace(solution.problem.statement, reasoning, answer, found.finished, complaint)
+    return summaries.read_trace(solution.problem.statement, solution.trace, solution.final_answer, complaint)
 
 
 def _store(job: Job, model: LanguageModel, solution: Solution, summary: summaries.Summary) -> None:

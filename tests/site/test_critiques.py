@@ -86,6 +86,7 @@ def test_the_export_has_no_reference_and_follows_later_matches(project, cast, re
     assert row["completion"] == [{"role": "assistant", "content": CRITIQUES["5"]}]
     assert "Add 2 and 3." in row["prompt"][0]["content"]
     assert "SECRET" not in row["prompt"][0]["content"]
+    assert project.problems.get(statement="Add 2 and 3.").trained_on
 
 
 def test_a_paused_synthesis_resumes_where_it_stopped(project, critic, run_jobs):
