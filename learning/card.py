@@ -55,7 +55,7 @@ class Change(Struct):
 
 class Facts(Struct, kw_only=True):
     name: str = ""
-    license: str = "other"
+    license: str = "unknown"
     notes: str = ""
     sha256: str = ""
     project: str
@@ -109,7 +109,7 @@ def write_card(facts: Facts) -> str:
 def _introduce(facts: Facts) -> Iterable[str]:
     title = f"OPV-Bench: {facts.project}, {facts.name}"
     yield (
-        f"---\npretty_name: {json.dumps(title)}\nlicense: {json.dumps(facts.license)}\n"
+        f"---\npretty_name: {json.dumps(title, ensure_ascii=False)}\nlicense: {json.dumps(facts.license)}\n"
         "tags: [reasoning, verification, process-supervision]\n"
         "configs:\n- config_name: default\n  data_files:\n  - split: test\n    path: bench.parquet\n---"
     )
@@ -129,7 +129,7 @@ def _introduce(facts: Facts) -> Iterable[str]:
 
 
 def _describe_sources(facts: Facts) -> Iterable[str]:
-    licence = "not stated" if facts.license == "other" else facts.license
+    licence = "not stated" if facts.license == "unknown" else facts.license
     yield f"Licence: {licence}. Problems and solutions also keep the terms of their sources."
     yield _table(["Source", "Solutions"], sorted(facts.sources.items(), key=lambda row: (-row[1], row[0])))
 

@@ -26,7 +26,7 @@ class NewReleaseSerializer(serializers.Serializer[None]):
     name = serializers.CharField()
     include_imported = serializers.BooleanField(default=False, help_text="The card then says so.")
     license = serializers.CharField(
-        default="other", help_text="An id on the Hugging Face Hub, such as cc-by-4.0."
+        default="unknown", help_text="An id on the Hugging Face Hub, such as cc-by-4.0."
     )
     notes = serializers.CharField(
         default="", allow_blank=True, max_length=20_000, help_text="Markdown for the card."

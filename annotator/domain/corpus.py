@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
-from uuid import UUID
 
 from django.db import connection, transaction
 from msgspec import Struct, field
 
-from annotator.domain.bulk import copy_rows, loading, query, reserve_ids
+from annotator.domain.bulk import copy_rows, loading, pack_texts, query, reserve_ids
 from annotator.domain.imported_labels import LabelCounts, add_imported_labels
 from annotator.domain.problems import ProblemCounts, ProblemPlacer
 from annotator.models.corpus import Solution
@@ -24,8 +23,8 @@ BATCH_LENGTH = 16_000_000
 ANALYZE_FROM = 5_000
 
 COLUMNS = {
-    **{"id": "int8", "project_id": "int8", "problem_id": "int8", "digest": "uuid", "external_id": "text"},
-    **{"steps": "text[]", "step_count": "int2", "trace": "text", "unfinished": "bool", "generator": "text"},
+    **{"id": "int8", "project_id": "int8", "problem_id": "int8", "digest": "bytea", "external_id": "text"},
+    **{"steps": "bytea", "step_count": "int2", "trace": "text", "unfinished": "bool", "generator": "text"},
     **{"source": "text", "final_answer": "text", "final_answer_correct": "bool"},
 }
 # LATERAL with LIMIT makes this one index probe a key, whatever the planner believes of the table's size.
@@ -124,9 +123,9 @@ def _add_solutions(
         COLUMNS,
         (
             (
-                *(ids[key], project.pk, key[0], UUID(bytes=key[1]), record.id),
+                *(ids[key], project.pk, key[0], key[1], record.id),
                 *(
-                    list(record.steps),
+                    pack_texts(record.steps),
                     len(record.steps),
                     record.response,
                     key in unfinished,

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from django.core.files.storage import default_storage
 from django.db.models import BigIntegerField, Count, Func, Max, QuerySet, Sum
 
+from annotator.domain.bulk import among, fetch
 from annotator.domain.errors import NotFound
 from annotator.models.labeling import Annotation, Label
 from annotator.models.people import Project
 from learning.records import FORMATS, MEDIA_TYPES, ExpertAnswer, Record, encode_records
 
-BATCH = 500
+BATCH = 250
 
 PROBLEM = [
     f"solution__problem__{name}"
@@ -101,11 +102,8 @@ def read_labelled(labels: QuerySet[Label]) -> Iterator[Labelled]:
         "explanation",
     )
     for ids in batch_label_ids(labels):
-        rows = (
-            Label.objects.filter(pk__in=ids)
-            .order_by("solution_id")
-            .values_list(*columns, *PROBLEM, *SOLUTION)
-        )
+        chosen = Label.objects.filter(pk__in=among(ids)).order_by("solution_id")
+        rows = fetch(chosen.values_list(*columns, *PROBLEM, *SOLUTION))
         answers = _read_answers([row[0] for row in rows if row[4] != Label.Source.IMPORTED])
         for solution, problem, source, index, label_source, explanation, *rest in rows:
             statement, answer, working, subset, split, id, steps, trace, generator, final, correct = rest
@@ -142,8 +140,8 @@ def name_solution(solution_id: int) -> str:
 
 def _read_answers(solution_ids: list[int]) -> dict[int, list[ExpertAnswer]]:
     answers: dict[int, list[ExpertAnswer]] = defaultdict(list)
-    counted = Annotation.objects.counted().filter(assignment__solution__in=solution_ids)
+    counted = Annotation.objects.counted().filter(assignment__solution__in=among(solution_ids))
     columns = ("assignment__solution_id", "assignment__member__pseudonym", "first_error", "explanation")
-    for solution, *answer in counted.order_by("assignment_id").values_list(*columns):
+    for solution, *answer in fetch(counted.order_by("assignment_id").values_list(*columns)):
         answers[solution].append(ExpertAnswer(*answer))
     return answers

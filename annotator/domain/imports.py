@@ -214,7 +214,6 @@ class _Sieve:
         return make_storable(" ".join([str(error), *rows]))
 
     def report(self) -> dict[str, Any]:
-        default_storage.delete(_bad_rows_name(self.run.job))
         if self.bad_count:
             default_storage.save(_bad_rows_name(self.run.job), File(self.bad_file))
         reading = self.reading

@@ -108,7 +108,7 @@ def browse_problems(project: Project, after: int = 0, **filters: Any) -> Found:
 
 
 def _start(column: str) -> Func:
-    return Func(column, Value(200), function="left", output_field=TextField())
+    return Func(column, Value(400), function="left", output_field=TextField())
 
 
 def _search(pool: QuerySet[Any], rows: QuerySet[Any, Any], after: int, stretch: int) -> Found:

@@ -1,7 +1,6 @@
 """Finding or making the problem of each incoming record, and settling its split."""
 
 from collections import Counter
-from uuid import UUID
 
 from msgspec import Struct
 
@@ -14,7 +13,7 @@ from learning.types import Split
 EXAMPLES = 20
 
 COLUMNS = {
-    **{"id": "int8", "project_id": "int8", "digest": "uuid", "statement": "text", "split": "text"},
+    **{"id": "int8", "project_id": "int8", "digest": "bytea", "statement": "text", "split": "text"},
     **{"reference_answer": "text", "reference_solution": "text", "subset": "text"},
 }
 # `+ 0` keeps the planner off the project's index. It takes a new project for one row, and would scan it for each key.
@@ -99,9 +98,7 @@ class ProblemPlacer:
             split = self.split or record.split or choose_split(record.problem, *shares)
             answer, solution, subset = record.reference_answer, record.reference_solution, record.subset
             placed[digest] = _Placed(id, split, answer, bool(solution), bool(subset))
-            rows.append(
-                (id, self.project.pk, UUID(bytes=digest), record.problem, split, answer, solution, subset)
-            )
+            rows.append((id, self.project.pk, digest, record.problem, split, answer, solution, subset))
             self.by_split[split] += 1
             self.first_new_id = self.first_new_id or id
         copy_rows(Problem, COLUMNS, rows)

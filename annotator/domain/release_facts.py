@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
@@ -13,12 +14,10 @@ from annotator.models.corpus import Solution
 from annotator.models.labeling import Case, Kind, Label
 from annotator.models.people import Project
 from annotator.models.verifications import Evaluation
-from learning.card import Baseline, Change, Draw, Facts, Summarizer
+from learning.card import ROWS_SHOWN, Baseline, Change, Draw, Facts, Summarizer
 from learning.raters import measure_agreement
 from learning.records import Record
 from learning.types import CORRECT
-
-CHANGES_SHOWN = 50
 
 
 class Tally:
@@ -98,7 +97,7 @@ def gather_facts(
             Draw(each.number, each.budget, each.strategy, each.settings.get("quotas") or {})
             for each in rounds
         ],
-        summarizers=[Summarizer(*each[:1], *each[2:]) for each in summarizers],
+        summarizers=[msgspec.convert(each._asdict(), Summarizer) for each in summarizers],
         agreement=measure_agreement({tuple(votes): count for votes, count in panels}),
         disputes=cases.filter(state__in=Case.IN_REVIEW).count(),
         excluded=cases.filter(state=Case.State.EXCLUDED).count(),
@@ -106,7 +105,7 @@ def gather_facts(
         baselines=_measure_baselines(project, tally),
         previous=previous.name if previous else "",
         change_counts=dict(Counter(change.kind for change in changes)),
-        changes=[change for change in changes[:CHANGES_SHOWN] if change.kind != "added"],
+        changes=[change for change in changes[:ROWS_SHOWN] if change.kind != "added"],
     )
 
 

@@ -33,6 +33,7 @@ from annotator.models.bench import Release
 from annotator.models.jobs import Job
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Project
+from annotator.storage import local_file
 from learning.card import write_card
 from learning.records import FORMATS, MEDIA_TYPES, Record, encode_lines, encode_records, make_storable
 from learning.records.writers import encode_zip
@@ -65,7 +66,7 @@ def start_release(
     by: User | None = None,
     *,
     include_imported: bool = False,
-    license: str = "other",
+    license: str = "unknown",
     notes: str = "",
 ) -> Job:
     """`license` is a Hugging Face licence id, and `notes` is Markdown for the card."""
@@ -168,8 +169,8 @@ class _Folder:
 
 def _read_frozen(folder: str) -> Iterator[Record]:
     decode = msgspec.json.Decoder(Record).decode
-    with default_storage.open(f"{folder}/bench.jsonl") as file:
-        yield from map(decode, file.file)
+    with local_file(f"{folder}/bench.jsonl").open("rb") as file:
+        yield from map(decode, file)
 
 
 def list_releases(project: Project) -> QuerySet[Release]:

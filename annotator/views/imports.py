@@ -108,7 +108,9 @@ class MappingForm(forms.Form):
         given = {name: value for name, value in self.cleaned_data.items() if value not in ("", None)}
         for name in given.keys() & FIELDS:
             given[name] = "" if given[name] == NOT_READ else given[name].removeprefix(COLUMN)
-        return Mapping(**given | ({"no_error": ""} if given.get("no_error") == "blank" else {}))
+        if given.get("no_error") == "blank":
+            given["no_error"] = ""
+        return Mapping(**given)
 
 
 def _spell_options(options: dict[str, Any]) -> dict[str, Any]:

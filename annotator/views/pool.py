@@ -42,7 +42,7 @@ def browse(request: HttpRequest, access: Access, noun: str) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "noun": noun, "rows_template": f"pool/{noun}.html"}
     if form.is_valid():
         filters = {name: value for name, value in form.cleaned_data.items() if value not in ("", None)}
-        context |= {"found": search(access.project, **filters), "filtered": bool(filters)}  # type: ignore[operator]
+        context |= {"found": search(access.project, **filters), "filtered": bool(filters)}
     return render(request, "pool/browse.html", context)
 
 

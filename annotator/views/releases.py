@@ -24,7 +24,7 @@ class ReleaseForm(forms.Form):
     license = forms.CharField(
         label="Licence",
         required=False,
-        empty_value="other",
+        empty_value="unknown",
         help_text="Its id on the Hugging Face Hub, such as cc-by-4.0.",
     )
     notes = forms.CharField(

@@ -1,6 +1,7 @@
 """Turning one row's fields into records, and checking them."""
 
 import re
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -28,6 +29,7 @@ _LONGEST = {
     "subset": limits.NAME_LENGTH,
     "label_source": limits.NAME_LENGTH,
 }
+_get_texts = attrgetter(*_LONGEST)
 _KEPT_AS_IS = {"problem", "response", "explanation", "reference_solution"}
 _PROCESSBENCH_ID = re.compile(r"(gsm8k|math|olympiadbench|omnimath)-\d+")
 
@@ -88,7 +90,7 @@ class Converter:
     def _split_response(self, response: str, label: Any) -> tuple[str, ...]:
         if self.mapping.separator or (label is not None and self.mapping.label):
             return _check_steps(self._split_text(response, labelled=label is not None))
-        if label is not None and str(label) != str(CORRECT):
+        if label not in (None, CORRECT):
             raise NeedsMapping(
                 f"label is {describe(label)}, but the row has a response and no steps for it to count. Map "
                 "reference_answer or final_answer_correct to that column. If it is a step's index, map steps "
@@ -129,9 +131,12 @@ def _gather_response(fields: Row) -> None:
 
 
 def _read_field(value: Any, field: str) -> str:
-    if isinstance(value, list) and field in ("reference_answer", "final_answer"):
-        value = ", ".join(read_text(part, field) for part in value)
-    text = read_text(value, field)
+    if isinstance(value, str):
+        text = value
+    elif isinstance(value, list) and field in ("reference_answer", "final_answer"):
+        text = ", ".join(read_text(part, field) for part in value)
+    else:
+        text = read_text(value, field)
     if len(text) > _LONGEST[field]:
         raise RowError(f"{field} has {len(text):,} characters, and the limit is {_LONGEST[field]:,}.")
     # A leading tab stays, since it may be all that is left of `\times`.
@@ -169,7 +174,7 @@ def _read_annotations(value: Any) -> tuple[ExpertAnswer, ...]:
 
 def inspect_text(record: Record) -> list[str]:
     """Make the record storable, and say what in its text a person should know of."""
-    texts = [getattr(record, field) for field in _LONGEST]
+    texts = _get_texts(record)
     whole = " ".join([*texts, *record.steps])
     notes = []
     if make_storable(whole) is not whole:

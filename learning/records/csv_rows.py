@@ -65,7 +65,7 @@ def _find_header(head: str, is_known: Callable[[str], bool]) -> tuple[str, int, 
         rows = islice(_parse(io.StringIO(head, newline=""), delimiter), _HEADER_WITHIN)
         with suppress(csv.Error):  # The wrong delimiter, or the head ends inside a cell.
             for number, cells in enumerate(rows, 1):
-                names = {cell.strip() for cell in cells if 0 < len(cell.strip()) <= 60}
+                names = {cell.strip() for cell in cells if len(cell) <= 60 and any(map(str.isalpha, cell))}
                 candidates.append(((sum(map(is_known, names)), len(names), -number), delimiter, cells))
     if not candidates:
         raise FileError("Row 1: this is not valid CSV. The first row should name the columns.")

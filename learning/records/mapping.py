@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from learning.records.record import NeedsMapping
+from learning.records.values import TRUTH_WORDS, is_missing
 
 Row = dict[str, Any]
 
@@ -40,7 +41,8 @@ _KNOWN = {name for names in USUAL_NAMES.values() for name in names.split()}
 _SOLUTION_FIELDS = ("steps", "response", "thinking", "messages")
 _OPTIONAL = ("id", "generator", "subset", "explanation", "reference_answer", "reference_solution")
 _LIKE_A_SOLUTION = re.compile("solution|step|response|output|generation|completion|trace|attempt")
-_SMALL_INTEGER = re.compile(r"-1|\d{1,2}")
+_LIKE_AN_INDEX = re.compile(r"-1|(step ?)?\d{1,2}")
+_GRADES = {"-1", "good", "bad", "positive", "negative", *TRUTH_WORDS}
 
 
 class Mapping(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -185,14 +187,15 @@ def check_match(matched: dict[str, str], mapping: Mapping, sample: Sequence[Row]
 
 def _are_answers(labels: list[Any], rollouts: bool) -> bool:
     """RL pipelines keep the reference answer under `label`, as text."""
-    if not labels or any(isinstance(label, bool | list | dict) for label in labels):
+    if any(isinstance(label, bool | list | dict) for label in labels):
         return False
-    texts = {str(label).strip().removesuffix(".0") for label in labels}
-    if texts <= {"-1", "0", "1"} or {text.lower() for text in texts} & {"true", "correct", "incorrect"}:
+    texts = {str(label).strip().lower().removesuffix(".0") for label in labels if not is_missing(label)}
+    if texts <= _GRADES:
         return False
-    if not all(map(_SMALL_INTEGER.fullmatch, texts)):
+    texts -= _GRADES - {"-1"}
+    if not all(map(_LIKE_AN_INDEX.fullmatch, texts)):
         return True
-    return rollouts and "-1" not in texts and max(map(int, texts)) > 30
+    return rollouts and "-1" not in texts and any(text.isdecimal() and int(text) > 30 for text in texts)
 
 
 def _fold(column: str) -> str:

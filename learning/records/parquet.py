@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-import msgspec
 import pyarrow as pa
+import pyarrow.json as pj
 import pyarrow.parquet as pq
 
 from learning.records import limits
 from learning.records.record import FileError, Record
-from learning.records.writers import Spool, batch
+from learning.records.writers import Spool, encode_lines
 
 _READ_BATCH = 64
-_WRITE_BATCH = 500
+_GROUP_BYTES = 8 * 2**20
 _ANSWER = pa.struct([("pseudonym", pa.string()), ("index", pa.int64()), ("explanation", pa.string())])
 _TYPES = {
     "steps": pa.list_(pa.string()),
@@ -45,9 +45,20 @@ def _choose_batch(metadata: Any, size: int) -> int:
 
 
 def encode_parquet(records: Iterable[Record]) -> Iterator[bytes]:
-    sink = Spool()
+    sink, lines = Spool(), bytearray()
     with pq.ParquetWriter(sink, SCHEMA, compression="zstd") as writer:
-        for chunk in batch(records, _WRITE_BATCH):
-            writer.write_table(pa.Table.from_pylist(msgspec.to_builtins(chunk), SCHEMA))
-            yield sink.drain()
+        for chunk in encode_lines(records):
+            lines += chunk
+            if len(lines) >= _GROUP_BYTES:
+                writer.write_table(_to_table(lines))
+                lines = bytearray()
+                yield sink.drain()
+        if lines:
+            writer.write_table(_to_table(lines))
     yield sink.drain()
+
+
+def _to_table(lines: bytearray) -> pa.Table:
+    """By way of JSON, which Arrow parses much faster than it converts Python's objects."""
+    reading = pj.ReadOptions(use_threads=False, block_size=len(lines))
+    return pj.read_json(pa.BufferReader(lines), reading, pj.ParseOptions(explicit_schema=SCHEMA))

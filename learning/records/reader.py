@@ -18,7 +18,7 @@ from learning.records.mapping import (
     match_columns,
 )
 from learning.records.record import BadRow, FileError, NeedsMapping, Record, RowError
-from learning.records.shapes import flatten_prm800k, is_chat, is_prm800k
+from learning.records.shapes import flatten_prm800k, is_prm800k, unwrap_rows
 from learning.records.sources import Rows
 from learning.records.text import make_storable
 from learning.records.values import describe, starts_list
@@ -135,7 +135,9 @@ class Reading:
             if len(self._layouts) == _LAYOUTS_KEPT:
                 self._layouts.clear()
             matched = self._layouts[layout] = self._match(list_columns([row]))
-        return {field: look_up(row, column) for field, column in matched.items()}
+        return {
+            field: row[column] if column in row else look_up(row, column) for field, column in matched.items()
+        }
 
     def _warn(self, warning: str) -> None:
         self.warning_count += 1
@@ -144,17 +146,9 @@ class Reading:
 
 
 def _unwrap(rows: Iterator[tuple[int, Any]], mapping: Mapping) -> Iterator[tuple[int, Any]]:
-    """A file that is one object, such as `{"data": [...]}`, stands for the list of records in it."""
-
-    def has_problem(row: Row) -> bool:
-        matched = match_columns(list(row), mapping, [])
-        return any(look_up(row, matched[field]) for field in ("problem", "messages") if field in matched)
-
     first, second = next(rows, None), next(rows, None)
-    if first and not second and isinstance(only := first[1], dict) and not has_problem(only):
-        lists = [value for value in only.values() if is_chat(value)]
-        if len(lists) == 1 and (len(lists[0]) > 1 or has_problem(lists[0][0])):
-            return enumerate(lists[0], 1)
+    if first and not second and isinstance(first[1], dict) and (inner := unwrap_rows(first[1], mapping)):
+        return enumerate(inner, 1)
     return chain(filter(None, (first, second)), rows)
 
 

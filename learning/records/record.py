@@ -17,7 +17,7 @@ class RowError(Exception):
     """What is wrong with one row. The reader adds its number."""
 
 
-class ExpertAnswer(Struct, frozen=True):
+class ExpertAnswer(Struct, frozen=True, gc=False):
     """One expert's answer, as an export shows it."""
 
     pseudonym: str
@@ -25,7 +25,7 @@ class ExpertAnswer(Struct, frozen=True):
     explanation: str = ""
 
 
-class Record(Struct, kw_only=True):
+class Record(Struct, kw_only=True, gc=False):
     """A solution with its problem.
 
     With a `response` and no `steps` it is a raw trace, and with neither it is a problem alone.

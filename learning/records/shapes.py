@@ -1,9 +1,9 @@
 """Shapes that take more than a column's name to read: chats, lists of generations and PRM800K."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from learning.records import limits
-from learning.records.mapping import Row
+from learning.records.mapping import Mapping, Row, look_up, match_columns
 from learning.records.reasoning import join_reasoning
 from learning.records.record import RowError
 from learning.records.values import is_missing, read_text, unpack_list
@@ -14,7 +14,7 @@ _ONE_FOR_EACH = ("thinking", "final_answer", "final_answer_correct", "generator"
 _THINKING = ("reasoning_content", "reasoning", "thinking")
 
 
-def is_chat(value: Any) -> bool:
+def is_chat(value: Any) -> TypeGuard[list[Row]]:
     return isinstance(value, list) and bool(value) and all(isinstance(turn, dict) for turn in value)
 
 
@@ -51,7 +51,7 @@ def _read_chat(messages: Any) -> tuple[str, str]:
 
 
 def read_message(message: Row) -> str:
-    content = message.get("content", message.get("value"))
+    content: Any = message.get("content", message.get("value"))
     thinking = next(filter(None, map(message.get, _THINKING)), "")
     if is_chat(content):
         if any("image" in str(part.get("type")) for part in content):
@@ -78,6 +78,26 @@ def spread_responses(fields: Row) -> list[Row]:
             for row, value in zip(rows, values or [None] * len(rows), strict=True):
                 row[field] = value
     return rows
+
+
+def unwrap_rows(whole: Row, mapping: Mapping) -> list[Row]:
+    """The rows in a file that is one object: a list in it, rows under their ids, or pandas's columns."""
+
+    def find_problem(row: Row) -> Any:
+        matched = match_columns(list(row), mapping, [])
+        return next(
+            (look_up(row, matched[name]) for name in ("problem", "messages") if name in matched), None
+        )
+
+    parts, problem = list(whole.values()), find_problem(whole)
+    if is_chat(parts) and isinstance(problem, dict) and all(part.keys() == problem.keys() for part in parts):
+        return [{name: column[key] for name, column in whole.items()} for key in problem]
+    if problem:
+        return []
+    if is_chat(parts) and find_problem(parts[0]):
+        return [{"id": key} | row for key, row in whole.items()]
+    lists = [part for part in parts if is_chat(part)]
+    return lists[0] if len(lists) == 1 and (len(lists[0]) > 1 or find_problem(lists[0][0])) else []
 
 
 def is_prm800k(row: Row) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from learning.records import limits
 from learning.records.record import RowError
 
-_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "correct", "right"), True) | dict.fromkeys(
+TRUTH_WORDS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "correct", "right"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0", "incorrect", "wrong"), False
 )
 _SCALAR = (int, float, Decimal, date, type(None))
@@ -54,7 +54,7 @@ def read_truth(value: Any, field: str) -> bool | None:
         return value
     if is_missing(value):
         return None
-    if isinstance(value, (dict, list)) or (truth := _TRUTH.get(str(value).strip().lower())) is None:
+    if isinstance(value, (dict, list)) or (truth := TRUTH_WORDS.get(str(value).strip().lower())) is None:
         raise RowError(f"{field} is {describe(value)}, not true or false.")
     return truth
 

@@ -1,6 +1,5 @@
 """Records as a stream of bytes, in each format that the reader takes back."""
 
-import csv
 import gzip
 import io
 import zipfile
@@ -97,11 +96,13 @@ def _encode_csv(records: Iterable[Record]) -> Iterator[bytes]:
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     yield (",".join(Record.__struct_fields__) + "\r\n").encode("utf-8-sig")
     for chunk in batch(records):
-        text = io.StringIO()
-        rows = (map(_to_cell, msgspec.structs.astuple(record)) for record in chunk)
-        # Quoting every cell keeps leading spaces, and keeps a cell whole where `;` is the delimiter.
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
-        yield text.getvalue().encode()
+        yield "".join(map(_to_csv_row, chunk)).encode()
+
+
+def _to_csv_row(record: Record) -> str:
+    """Quoting every cell keeps leading spaces, and is several times as fast as the csv module's choosing."""
+    cells = (_to_cell(value).replace('"', '""') for value in msgspec.structs.astuple(record))
+    return '"' + '","'.join(cells) + '"\r\n'
 
 
 def _to_cell(value: Any) -> str:

@@ -42,6 +42,10 @@ LAYOUTS = {
     "minified": json.dumps,
     "wrapped": lambda rows: json.dumps({"version": 1, "data": rows}),
     "wrapped, one a line": lambda rows: '{"data": [\n' + ",\n".join(map(json.dumps, rows)) + "\n]}",
+    "by id": lambda rows: json.dumps({row["id"]: row for row in rows}),
+    "by column": lambda rows: json.dumps(
+        {name: dict(enumerate(row[name] for row in rows)) for name in rows[0]}
+    ),
     "pretty objects": lambda rows: "\n".join(json.dumps(row, indent=4) for row in rows),
     "csv": as_table,
     "tsv": lambda rows: as_table(rows, "\t"),

@@ -121,10 +121,11 @@ def test_a_label_beside_a_rollout_is_its_reference_answer(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("label", [0, 1, "2", True])
+@pytest.mark.parametrize("label", [0, 1, "2", "-1", "Step 2", "wrong", True])
 def test_a_label_that_may_be_an_answer_a_grade_or_an_index_is_asked_about(tmp_path, label):
+    row = {"problem": "p", "response": "One.\n\nTwo.\n\nThree."}
     with pytest.raises(NeedsMapping, match=r"Row 1: .*Map reference_answer or final_answer_correct"):
-        read(tmp_path, [{"problem": "p", "response": "One.\n\nTwo.\n\nThree.", "label": label}])
+        read(tmp_path, [row | {"label": label}, row | {"label": "N/A"}])
 
 
 @pytest.mark.parametrize(

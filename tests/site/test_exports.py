@@ -6,7 +6,7 @@ import zipfile
 import msgspec
 import pytest
 
-from annotator.domain import exports, people, releases, reviews
+from annotator.domain import exports, faithfulness, people, releases, reviews
 from annotator.domain.corpus import add_records
 from annotator.models.jobs import Job
 from annotator.models.verifications import Evaluation
@@ -184,6 +184,17 @@ def test_a_baseline_is_scored_against_the_releases_own_labels(project, publish):
         predictions=[1, None, -1],
     )
     assert "| v | 3 | 66.7 | 66.7 | 66.7 |" in publish("v1", include_imported=True)
+
+
+def test_the_card_names_the_summarizer_and_how_faithful_it_was(project, cast, publish):
+    model = LanguageModel.objects.create(project=project, name="qwen", source="/private/weights")
+    job = Job.objects.create(project=project, kind="summarize", state="succeeded")
+    for solution in add_solutions(project, 3, "bench", label=0):
+        project.summaries.create(solution=solution, model=model, job=job, attempts=1)
+    for _ in range(2):
+        faithfulness.judge_summary(faithfulness.draw_summary(project, cast.reviewer), cast.reviewer, True)
+    card = publish("v1", include_imported=True)
+    assert "| qwen | 3 | 2 of 2 | 34–100% |" in card and "/private" not in card
 
 
 def test_a_release_has_one_name_checksums_and_subsets(project, admin, publish, tmp_path):

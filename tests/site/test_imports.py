@@ -11,7 +11,7 @@ from annotator.domain.training_sets import trainable_solutions
 from annotator.models.corpus import Upload
 from learning.records import choose_split
 from tests.factories import make_record
-from tests.labeling import API, count_queries, seat, vote
+from tests.labeling import API, count_queries, seat, start_round, vote
 from tests.learning.files import ROWS, as_lines, as_table
 
 STEPS = ["First.", "Second.", "Third."]
@@ -175,6 +175,13 @@ def test_damaged_text_is_stored_and_reported_with_its_row(load, project):
     assert project.solutions.get().steps == ["\x0crac{1}{2}"]
     assert [warning[:6] for warning in job["result"]["first_warnings"]] == ["Row 1:", "Row 1:"]
     assert load(r'{"a\u0000\ud800": 1}')["state"] == "failed"
+
+
+def test_the_expert_sees_where_a_backslash_was_lost(load, project, cast, pages):
+    load(r'{"problem": "p", "steps": ["So $\frac{1}{2}$."]}')
+    start_round(project, solutions=list(project.solutions.all()))
+    page = pages(cast.ann).get("/p/algebra/work/", follow=True).text
+    assert r'U+000C">\f</span>rac{1}{2}' in page
 
 
 def test_nothing_crosses_projects(load, project):

@@ -148,6 +148,6 @@ def test_quotas_that_cannot_be_met_are_refused_at_launch(project, quotas, cause)
 
 def test_the_openapi_schema_is_valid_without_a_warning_and_its_viewer_is_served_locally(client, db, tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
-    assert "/api/v1/projects/{slug}/labels.{extension}" in (tmp_path / "schema.yaml").read_text()
+    assert "/api/v1/projects/{slug}/labels.{extension}" in client.get("/api/v1/schema/").json()["paths"]
     viewer = client.get("/api/docs/")
     assert viewer.status_code == 200 and "//" not in viewer.text

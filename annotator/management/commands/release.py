@@ -16,7 +16,7 @@ class Command(MisstepCommand):
         add("name", help="such as v1")
         add("--project", required=True, metavar="SLUG")
         add("--include-imported", action="store_true", help="take imported labels too; the card says so")
-        add("--license", default="other", help="an id on the Hugging Face Hub, such as cc-by-4.0")
+        add("--license", default="unknown", help="an id on the Hugging Face Hub, such as cc-by-4.0")
         add("--notes", default="", help="Markdown for the card")
 
     def handle(self, *, name: str, project: str, **given: Any) -> None:
