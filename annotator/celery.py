@@ -34,7 +34,8 @@ def _pgmq_options() -> dict[str, Any]:
         "conn_string": make_conninfo(**address),
         "init_extension": False,
         "wait_time_seconds": 0,
-        "polling_interval": 0.05,
+        # Small beside the start of a job's program, and an idle worker then costs next to nothing.
+        "polling_interval": 0.2,
         "pool_size": 2,
         "pool_timeout": 2,
     }

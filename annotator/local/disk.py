@@ -28,9 +28,7 @@ def has_room(place: Path | int, size: int = 0) -> bool:
 
 def require_room(place: Path | int, size: int) -> None:
     if not has_room(place, size):
-        raise DiskFull(
-            f"The disk is too full for {size / 2**20:,.1f} MiB more. Free some space, then try again."
-        )
+        raise DiskFull("The disk is too full to take this file. Free some space, then try again.")
 
 
 def is_full_disk(error: BaseException | None) -> bool:

@@ -32,7 +32,7 @@ class Services:
             # One at a time: scoring and training take turns on this machine's GPUs.
             ("worker", "--queues", "models", "training"),
         ]
-        self.children = {command: lifeline.spawn(*command) for command in commands}
+        self.children = {command: _spawn(command) for command in commands}
 
     def wait_until_healthy(self) -> None:
         while not (self._healthy() and self._workers_reported()):
@@ -65,7 +65,7 @@ class Services:
                 if child.poll() is not None:
                     logger.warning("`misstep %s` ended, and is started again.", " ".join(command))
                     lifeline.kill(child)
-                    self.children[command] = lifeline.spawn(*command)
+                    self.children[command] = _spawn(command)
 
     def stop(self) -> None:
         for child in self.children.values():
@@ -74,6 +74,11 @@ class Services:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(10)
             lifeline.kill(child)
+
+
+def _spawn(command: tuple[str, ...]) -> subprocess.Popen[bytes]:
+    # Logs go to stderr. Standard output has only Celery's farewells.
+    return lifeline.spawn(*command, stdout=subprocess.DEVNULL)
 
 
 @contextmanager

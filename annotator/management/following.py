@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from django.conf import settings
 from tqdm import tqdm
 
 from annotator import supervisor
@@ -28,7 +29,7 @@ def follow(job: Job) -> dict[str, Any]:
 
 
 def _watch(job: Job, stand_in: ThreadPoolExecutor) -> None:
-    last_line, offered_attempt = 0, None
+    last_line, offered_attempt, next_sweep = 0, None, 0.0
     layout = "{percentage:3.0f}% {bar:30} {elapsed} {desc}"
     with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
         while True:
@@ -38,10 +39,12 @@ def _watch(job: Job, stand_in: ThreadPoolExecutor) -> None:
                 last_line = line.pk
             if not job.live:
                 return
-            jobs.sweep()
+            if time.monotonic() > next_sweep:
+                jobs.sweep()
+                next_sweep = time.monotonic() + settings.JOB_SILENCE_SECONDS / 6
             if offered_attempt != job.attempt and jobs.lacks_worker(job):
                 offered_attempt = job.attempt
                 stand_in.submit(supervisor.work_on, job.pk)
             bar.set_description_str(job.stage or job.state, refresh=False)
             bar.update(job.progress - bar.n)
-            time.sleep(0.1)
+            time.sleep(0.2)

@@ -1,6 +1,6 @@
 """SIGKILL the site's own programs at seeded moments, while simulated experts label and jobs run.
 
-    python -m benchmarks.faults.kills [--broker valkey] [--kills 60] [--seed 0]
+    python -m benchmarks.faults.kills [--broker valkey] [--kills 50] [--seed 0]
     python -m benchmarks.faults.kills --short
 
 Only processes that descend from the drill are killed.
@@ -16,17 +16,28 @@ from benchmarks.faults.inquest import conclude
 from benchmarks.faults.machine import SIGNS, Machine, scratch_folder
 from benchmarks.faults.team import gather_team
 
+KILLS_A_STAGE = 3
+TRAINER = "training process"
 
-def strike(machine, kinds, count, gap, seed):
-    """Each kind gets its share. One that is not running at its moment waits for the next."""
-    draw, done = random.Random(seed), Counter()
+
+def strike(machine, team, kinds, count, seed, paced):
+    """Each kind gets its share, and one that is not running at its moment waits for the next.
+
+    When `paced`, only a few kills fall in each stage of a round, so that they reach every stage on any machine.
+    """
+    draw, done, stages = random.Random(seed), Counter(), Counter()
     plan = [kind for _ in range(count) for kind in draw.sample(kinds, len(kinds))][:count]
     while plan:
-        machine.wait(draw.expovariate(1 / gap))
-        if kind := next((kind for kind in plan if machine.kill(kind, draw)), None):
+        machine.wait(draw.expovariate(1))
+        # A training process takes steps for a small part of the time, so it is struck whenever it does.
+        ready = [kind for kind in plan if kind == TRAINER and machine.is_stepping()]
+        if not paced or stages[team.stage] < KILLS_A_STAGE:
+            ready += [kind for kind in plan if kind != TRAINER]
+        if kind := next((kind for kind in ready if machine.kill(kind, draw)), None):
             plan.remove(kind)
             done[kind] += 1
-            print(f"{done.total():3} of {count}: {kind}", file=sys.stderr)
+            stages[team.stage] += 1
+            print(f"{done.total():3} of {count}: {kind}, in {team.stage}", file=sys.stderr)
     return done
 
 
@@ -35,8 +46,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--broker", choices=["built-in", "valkey"], default="built-in")
-    parser.add_argument("--kills", type=int, default=60)
-    parser.add_argument("--gap", type=float, default=6, help="the mean seconds between two kills")
+    parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--patience", type=float, default=900, help="seconds for the rounds to end afterwards"
@@ -52,10 +62,10 @@ def main():
         team = gather_team(machine, stack, train)
         team.start()
         # The built-in broker is PostgreSQL itself.
-        absent = {"broker": not machine.broker, "training process": not train}
+        absent = {"broker": not machine.broker, TRAINER: not train}
         kinds = [kind for kind in SIGNS if not absent.get(kind)]
-        count, gap = (options.kills, options.gap) if train else (2 * len(kinds), 1)
-        kills = strike(machine, kinds, count, gap, options.seed)
+        count = options.kills if train else 2 * len(kinds)
+        kills = strike(machine, team, kinds, count, options.seed, paced=train)
         conclude(machine, team, options.patience, broker=options.broker, kills=kills)
 
 

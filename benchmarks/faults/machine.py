@@ -41,6 +41,7 @@ class Machine:
         # PostgreSQL detaches itself. As a subreaper, this process stays its ancestor all the same.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self.scratch, self.port, self.broker_port = scratch, free_port(), free_port()
+        self.home = home
         self.url = f"http://127.0.0.1:{self.port}"
         self.broker = self.start_broker() if broker else None
         if self.broker:
@@ -72,6 +73,13 @@ class Machine:
                     os.waitpid(child.pid, os.WNOHANG)
             if time.monotonic() > deadline:
                 return
+
+    def is_stepping(self):
+        """Whether a training process has reported a step within the last second."""
+        with suppress(FileNotFoundError):
+            reports = [path.stat() for path in self.home.glob("work/*/*/events.jsonl")]
+            return any(report.st_size and report.st_mtime > time.time() - 1 for report in reports)
+        return False
 
     def kill(self, kind, draw):
         """One process of this kind, or its main process, or all at once. False if none is running."""

@@ -18,7 +18,7 @@ from tests.scripted import boxed, mock_server
 
 EXPERTS = 16
 P = "projects/drill/"
-TRAINING = {"preset": "practice", "supervised": {"steps": 60}, "dapo": {"steps": 4}, "checkpoint_steps": 10}
+TRAINING = {"preset": "practice", "supervised": {"steps": 150}, "dapo": {"steps": 4}, "checkpoint_steps": 5}
 
 
 class Team:
@@ -28,7 +28,7 @@ class Team:
         self.url, self.tokens, self.train = url, tokens, train
         self.answers, self.imports = {}, []
         self.counts, self.statuses, self.outages = Counter(), Counter(), Counter()
-        self.job_errors = Counter()
+        self.job_errors, self.stage = Counter(), ""
         self.launching, self.finished = True, threading.Event()
 
     def start(self):
@@ -55,7 +55,7 @@ class Team:
 
     def label(self, name):
         client, draw = self.client(name), random.Random(name)
-        while not self.finished.wait(draw.uniform(0, 0.6)):
+        while not self.finished.wait(draw.uniform(0, 3 if self.train else 0.6)):
             offer = self.send(client, "POST", f"{P}assignments/")
             if offer is None or offer.status_code != 200:
                 continue
@@ -85,6 +85,9 @@ class Team:
                     if job["state"] == "failed" and self.send(client, "POST", f"jobs/{job['id']}/resume/"):
                         self.counts["failed jobs resumed"] += 1
                         self.job_errors[job["error"]] += 1
+            for one in going:
+                if one["strategy"] == "uncertainty":
+                    self.stage = f"round {one['number']}, {one['state']}: {(one['job'] or {}).get('stage')}"
             if self.launching:
                 self.launch(client, {one["strategy"] for one in going}, turn)
 
@@ -98,7 +101,7 @@ class Team:
             self.send(
                 client, "POST", f"{P}rounds/", json={"budget": 100, "strategy": "random", "train": False}
             )
-        if turn % 20 == 0:
+        if turn % 40 == 0:
             rows = [
                 json.dumps({"problem": f"Import {turn}, row {row}", "steps": ["A step."]})
                 for row in range(500)
@@ -123,7 +126,7 @@ def gather_team(machine, stack, train=False):
     for number in range(EXPERTS):
         users.append(accounts.ensure_user(f"simulated-{number}"))
         people.add_member(project, users[-1], "expert", simulated=True)
-    worked = generate(DIGITS, 30_000 if train else 3000, seed=0)
+    worked = generate(DIGITS, 12_000 if train else 3000, seed=0)
     records = [msgspec.convert(one.record(str(number)), Record) for number, one in enumerate(worked)]
     corpus.add_records(project, records[:60], split="validation")
     corpus.add_records(project, records[60:], split="train", labels="ignore")

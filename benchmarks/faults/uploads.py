@@ -71,16 +71,19 @@ def measure(name, refuse, *arguments):
     peak, done = [0], threading.Event()
 
     def watch():
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
-                    peak[0] = max(peak[0], process.memory_info().rss)
+                    peak[0] = max(peak[0], size := process.memory_info().rss)
+                    # A bomb that gets through must not take this machine down.
+                    if size >> 20 > 2 * MOST_MIB:
+                        process.kill()
 
     threading.Thread(target=watch).start()
     start = time.monotonic()
     try:
         message, seconds = refuse(*arguments), time.monotonic() - start
-        time.sleep(0.05)
+        time.sleep(0.2)
     finally:
         done.set()
     print(f"{name:<36}{seconds:6.2f} s {peak[0] >> 20:5} MiB  {message[:140] or 'ACCEPTED'}", flush=True)
