@@ -74,7 +74,9 @@ def list_measured(project: Project) -> list[Measured]:
 def list_curves(job: Job) -> list[Curve]:
     """A resumed job repeats the steps since its checkpoint, and the later point stands."""
     values: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
-    for place, point in enumerate(job.lines.exclude(data=None).order_by("pk").values_list("data", flat=True)):
+    for place, point in enumerate(
+        job.lines.filter(data__isnull=False).order_by("pk").values_list("data", flat=True)
+    ):
         for name, value in point.items():
             if name not in ("step", "steps") and not isinstance(value, str):
                 values[point.get("phase", ""), name][point.get("step", place)] = value

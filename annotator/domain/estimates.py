@@ -93,7 +93,7 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
     available = pool.count() if verifier and options.whole_pool else pool[:wanted].count()
     cases, effort, labels = min(budget, available), measure_effort(project), count_labels(project)
     answers = round(cases * _count_answers_a_case(project, strategy))
-    warnings = [staffing_warning(project)]
+    warnings = [] if strategy == Round.Strategy.CALIBRATION else [staffing_warning(project)]
     if cases < budget:
         warnings.append(f"The {purpose} split has only {cases:,} solutions left to queue.")
     return RoundEstimate(

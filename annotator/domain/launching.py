@@ -104,7 +104,10 @@ def find_candidates(project: Project, split: str, *, traces: bool) -> QuerySet[S
 def list_warnings(round: Round) -> list[str]:
     """What will keep a round from ending, or from training, unless someone acts."""
     warnings = [] if round.over else [round.report.get("launch", {}).get("note")]
-    if round.state in (Round.State.SCORING, Round.State.ANNOTATING):
+    if (
+        round.state in (Round.State.SCORING, Round.State.ANNOTATING)
+        and round.strategy != Strategy.CALIBRATION
+    ):
         warnings.append(staffing_warning(round.project))
     if round.job and jobs.lacks_worker(round.job):
         warnings.append(f"No worker is running for the {round.job.queue} queue. The round waits for one.")

@@ -135,7 +135,7 @@ def _find_missing_workers(project: Project) -> Iterator[Advice]:
 
 
 def _find_missing_people(project: Project, rounds: list[Round], experts: int) -> Iterator[Advice]:
-    labelling = any(round.state in LABELLING for round in rounds)
+    labelling = any(own.state in LABELLING and own.strategy != Round.Strategy.CALIBRATION for own in rounds)
     if labelling and experts < SEATS:
         yield advise(project, "few_experts", halts=True, experts=experts)
     elif labelling and (stuck := stuck_cases(project).count()):

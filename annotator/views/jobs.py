@@ -46,7 +46,7 @@ def job_list(request: HttpRequest, access: Access) -> HttpResponse:
 @project_view(Role.ADMIN)
 def job_detail(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     job = get_object_or_404(access.project.jobs, pk=id)
-    log = job.lines.filter(data=None).order_by("-pk")[:LOG_LINES][::-1]
+    log = job.lines.filter(data__isnull=True).order_by("-pk")[:LOG_LINES][::-1]
     context = {
         "job": job,
         "round": job.params.get("number") if job.handler in STAGES.values() else None,
@@ -61,7 +61,7 @@ def job_detail(request: HttpRequest, access: Access, id: int) -> HttpResponse:
 
 @project_view(Role.ADMIN)
 def job_log(request: HttpRequest, access: Access, id: int) -> StreamingHttpResponse:
-    lines = get_object_or_404(access.project.jobs, pk=id).lines.filter(data=None).order_by("pk")
+    lines = get_object_or_404(access.project.jobs, pk=id).lines.filter(data__isnull=True).order_by("pk")
     text = (f"{line.at:%Y-%m-%dT%H:%M:%SZ}  {line.text}\n" for line in lines.iterator())
     return StreamingHttpResponse(text, content_type="text/plain; charset=utf-8")
 

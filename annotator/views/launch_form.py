@@ -20,7 +20,7 @@ PURPOSES = {
 STRATEGIES = {
     Strategy.UNCERTAINTY: "Where the verifier is least sure",
     Strategy.RANDOM: "At random",
-    Strategy.CALIBRATION: "For calibration: every expert judges every case",
+    Strategy.CALIBRATION: "For calibration, by every expert",
 }
 QUOTAS = {
     "subset": "Subsets",

@@ -63,6 +63,7 @@ def test_the_chart_library_is_loaded_when_a_chart_appears_and_the_chart_follows_
 
 def test_a_live_page_says_when_it_is_cut_off_and_recovers(job, visit):
     tab = visit(f"jobs/{job.pk}/")
+    tab.wait_for_event("requestfinished", lambda request: request.headers.get("x-live"))
     tab.context.set_offline(True)
     expect(tab.get_by_role("alert")).to_contain_text("out of reach")
     Job.objects.update(state="succeeded")

@@ -321,6 +321,15 @@ def test_lists_are_filtered_by_their_address(project, cast, pages, admin):
     ]
 
 
+def test_a_job_s_page_shows_the_end_of_its_log_and_links_to_the_whole(cast, pages, run):
+    run.log("\n".join(f"line {n}." for n in range(301)))
+    run.measure(step=1, loss=2)
+    page = pages(cast.admin).get(run.job.get_absolute_url()).text
+    assert ("line 0." in page, "line 1." in page, "line 300." in page) == (False, True, True)
+    whole = pages(cast.admin).get(run.job.get_absolute_url() + "log.txt").getvalue()
+    assert len(whole.splitlines()) == 301
+
+
 def test_a_live_refresh_leaves_the_messages_for_the_next_page(cast, pages):
     browser = pages(cast.admin)
     browser.post(PAGES + "people/ann/remove/")

@@ -2,14 +2,15 @@
 import { reportTrouble } from "./trouble.js";
 
 function loadWhatIsNeeded() {
-  if (document.querySelector("drawn-chart")) import("./charts.js");
-  if (document.querySelector("[data-live]")) import("./live.js").then((live) => live.watchAll());
+  const lacking = () => reportTrouble("A part of this page did not load. Reload it.");
+  if (document.querySelector("drawn-chart")) import("./charts.js").catch(lacking);
+  if (document.querySelector("[data-live]")) import("./live.js").then((live) => live.watchAll(), lacking);
 }
 
 loadWhatIsNeeded();
 document.addEventListener("htmx:afterSwap", loadWhatIsNeeded);
 
-// The workbench words its own troubles.
+// The workbench has no shell, and words its own troubles.
 if (document.querySelector(".shell")) {
   document.addEventListener("htmx:afterRequest", ({ detail: { xhr, successful, failed } }) => {
     if (successful) reportTrouble("");
