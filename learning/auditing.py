@@ -58,9 +58,13 @@ def audit(
     *,
     samples: int = SAMPLES,
     exhaustive: bool = False,
+    resumed: bool = False,
 ) -> Iterator[tuple[Key, Finding]]:
     """Yield each keyed solution's finding, in the order given, reading entries only as there is room."""
-    rule, watch = fixed_rule(samples) if exhaustive else audit_rule(samples), ParseWatch(keep_in_memory)
+    rule, watch = (
+        fixed_rule(samples) if exhaustive else audit_rule(samples),
+        ParseWatch(keep_in_memory, resumed),
+    )
     trials = (
         Trial([Subject((position, key), solution)], rule if solution.steps else lambda _: [0])
         for position, (key, solution) in enumerate(entries)
@@ -119,7 +123,9 @@ def _conclude(subject: Subject, verifier: Verifier, samples: int) -> Finding:
     verdicts = subject.verdicts
     status, step, reason = judge(verdicts, samples), None, ""
     if not subject.solution.steps:
-        reason = "It has no steps. A long chain of thought must be summarized first."
+        reason = (
+            "It has no steps. A long chain of thought needs a summary, and this one has none that passed."
+        )
     elif status == "unverified":
         watch = ParseWatch()
         watch.note(subject.drawn)

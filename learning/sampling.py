@@ -170,8 +170,9 @@ class ParseWatch:
 
     PATIENCE = 96
 
-    def __init__(self, record: Recorder = silent) -> None:
-        self.record = record
+    def __init__(self, record: Recorder = silent, proven: bool = False) -> None:
+        """`proven` says that it gave verdicts in earlier work."""
+        self.record, self.proven = record, proven
         self.outcomes: Counter[str] = Counter()
         self.example = ""
 
@@ -189,7 +190,7 @@ class ParseWatch:
                 self.example = verification.text
 
     def check(self) -> None:
-        if self.outcomes and not self.outcomes["parsed"]:
+        if self.outcomes and not self.outcomes["parsed"] and not self.proven:
             raise MisstepError(f"None of the verifier's outputs held a verdict. {self.diagnose()}")
 
     def diagnose(self) -> str:

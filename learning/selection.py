@@ -40,8 +40,8 @@ class SelectionSettings(Struct, frozen=True, forbid_unknown_fields=True):
             for votes, breadth in WAVES
         ]
 
-    def rule(self, share: float, previous: Sequence[Verdicts] = ()) -> Rule:
-        return wave_rule(self.waves(share), previous)
+    def rule(self, share: float) -> Rule:
+        return wave_rule(self.waves(share))
 
     def plan_samples(self, candidates: int, share: float) -> int:
         """How many samples the waves and the confident cases take at most."""
@@ -101,11 +101,10 @@ def split_blocks(keys: Iterable[int], seed: int) -> list[list[int]]:
     return [order[len(order) * i // count : len(order) * (i + 1) // count] for i in range(count)]
 
 
-def wave_rule(waves: Sequence[tuple[int, float]], previous: Sequence[Verdicts] = ()) -> Rule:
+def wave_rule(waves: Sequence[tuple[int, float]]) -> Rule:
     """A few votes for a whole block, then more and more for the fewer and fewer that agree least.
 
-    `previous` holds an earlier verifier's votes. Each wave reads only its own first votes, so stored
-    ones replay to the same choice.
+    Each wave reads only its own first votes, so stored ones replay to the same choice.
     """
 
     def wanted(everyone: Sequence[Verdicts]) -> list[int]:
@@ -202,7 +201,6 @@ def select_cases(
     settings: SelectionSettings = SelectionSettings(),  # noqa: B008
     *,
     seed: int = 0,
-    previous: Sequence[Verdicts] = (),
 ) -> Selection:
     """Score the candidates and choose among them. Each pick's key is its position."""
     subjects = [Subject(*numbered) for numbered in enumerate(candidates)]
@@ -215,7 +213,7 @@ def select_cases(
         return [score(subject.key, subject.verdicts, settings.samples) for subject in done]
 
     def in_waves(block: list[int]) -> Trial:
-        rule = settings.rule(budget / len(subjects), [previous[i] for i in block] if previous else ())
+        rule = settings.rule(budget / len(subjects))
         return Trial([subjects[i] for i in block], rule)
 
     def finish(keys: list[int]) -> list[Score]:

@@ -69,7 +69,7 @@ def perform_audit(
     total = done + left.count()
     with open_verifier(run, verifier, samples * (total - done)) as engine:
         findings = auditing.audit(
-            engine, verifier.spec(), _stream(left), samples=samples, exhaustive=exhaustive
+            engine, verifier.spec(), _stream(left), samples=samples, exhaustive=exhaustive, resumed=done > 0
         )
         while batch := list(islice(findings, BATCH)):
             done += len(batch)

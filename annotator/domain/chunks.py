@@ -62,6 +62,10 @@ def count_chunks_left(run: Run) -> int:
     return _list_chunks(run.job).count()
 
 
+def count_solutions_left(run: Run) -> int:
+    return sum(_list_chunks(run.job).values_list("solution_ids__len", flat=True))
+
+
 def _list_chunks(job: Job) -> Any:
     return Chunk.objects.filter(job_id=job.parent_id if job.kind == HELPER else job.pk)
 

@@ -1,7 +1,8 @@
 """How a job reaches a model: with its tokens recorded, its cap held, and its pilot's estimate logged."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from django.db.models import F, Sum
 
@@ -12,12 +13,14 @@ from annotator.models.verifiers import LanguageModel, Verifier
 from learning.engines import Engine, Halted, Meter, Reply, Request, open_engine
 from learning.engines.storing import StoringEngine
 
+_loaders: dict[int, Callable[[], Engine]] = {}
+
 
 class _JobEngine:
     """Loads the model at the first request, so that work with everything stored loads nothing."""
 
-    def __init__(self, run: Run, model: LanguageModel, planned_samples: int, stack: ExitStack) -> None:
-        self._run, self._model, self._planned, self._stack = run, model, planned_samples, stack
+    def __init__(self, run: Run, model: LanguageModel, planned_samples: int) -> None:
+        self._run, self._model, self._planned = run, model, planned_samples
         self.meter: Meter | None = None
         self._recorded = 0
 
@@ -27,7 +30,7 @@ class _JobEngine:
 
     def submit(self, request: Request) -> None:
         self.meter = self.meter or Meter(
-            self._stack.enter_context(open_engine(self._model.spec())),
+            _loaders[self._model.pk](),
             count_allowance(self._run.job),
             planned_samples=self._planned,
             pilot_only=self._run.job.pilot,
@@ -44,18 +47,29 @@ class _JobEngine:
             self.meter.usage.output_tokens,
         )
         with self._run.writing():
-            # Replies are progress, even where no share of the whole can yet be called done.
-            Job.objects.filter(pk=job.pk).update(tokens=F("tokens") + spent, fruitless_attempts=0)
+            # The parent first, in the order in which cancelling locks the two.
             if job.parent_id:
                 Job.objects.filter(pk=job.parent_id).update(tokens=F("tokens") + spent)
+            # Replies are progress, even where no share of the whole can yet be called done.
+            Job.objects.filter(pk=job.pk).update(tokens=F("tokens") + spent, fruitless_attempts=0)
         return replies
+
+
+@contextmanager
+def keep_loaded(model: LanguageModel) -> Iterator[None]:
+    """Load the model at most once in this block, however often it is opened. A large one takes minutes."""
+    with ExitStack() as stack:
+        if model.pk not in _loaders:
+            _loaders[model.pk] = cache(lambda: stack.enter_context(open_engine(model.spec())))
+            stack.callback(_loaders.pop, model.pk)
+        yield
 
 
 @contextmanager
 def open_model(run: Run, model: LanguageModel, planned_samples: int = 0) -> Iterator[Engine]:
     """An engine that pauses the job at its cap. The pilot's estimate is for `planned_samples` outputs."""
-    with ExitStack() as stack:
-        engine = _JobEngine(run, model, planned_samples, stack)
+    with keep_loaded(model):
+        engine = _JobEngine(run, model, planned_samples)
         try:
             yield engine
         except Halted as halt:

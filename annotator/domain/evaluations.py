@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from annotator.domain import jobs
-from annotator.domain.engines import open_verifier
+from annotator.domain.engines import keep_loaded, open_verifier
 from annotator.domain.errors import Refused
 from annotator.domain.exports import list_labels, read_labelled
 from annotator.domain.runs import Run
@@ -59,8 +59,11 @@ def perform_evaluation(
 ) -> dict[str, Any]:
     verifier = Verifier.objects.select_related("model").get(pk=verifier_id)
     passes = REFERENCES[reference]
-    for i, shown in enumerate(passes):
-        evaluate_verifier(run.part(i / len(passes), (i + 1) / len(passes)), verifier, split, shown, **options)
+    with keep_loaded(verifier.model):
+        for i, shown in enumerate(passes):
+            evaluate_verifier(
+                run.part(i / len(passes), (i + 1) / len(passes)), verifier, split, shown, **options
+            )
     reports = list(run.job.evaluations.order_by("with_reference").values_list("report", flat=True))
     if not reports:
         raise Refused(f"The {split} split has no labels left.")

@@ -1,6 +1,7 @@
 """Scoring the pool with a verifier, and choosing a round's cases from the scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from django.db.models import Count
 
 from annotator.domain import chunks
 from annotator.domain.cases import Pick
-from annotator.domain.engines import open_verifier
+from annotator.domain.engines import keep_loaded, open_verifier
 from annotator.domain.errors import parse_field
 from annotator.domain.runs import Run
 from annotator.domain.verifications import list_verifications
@@ -17,6 +18,7 @@ from annotator.models.corpus import Solution
 from annotator.models.verifications import Chunk, PoolScore, VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import selection, types
+from learning.engines import Engine
 from learning.sampling import ParseWatch, Subject, Trial, fixed_rule, run_trials
 from learning.selection import Score, SelectionSettings, score
 
@@ -28,36 +30,15 @@ def choose_cases(
 ) -> tuple[list[Pick], dict[str, Any]]:
     """Score what is not yet scored, and choose. A repeat samples nothing and gives the same choice."""
     options = parse_field(settings, SelectionSettings, field="selection")
-    share = budget / max(1, len(candidate_ids))
-    scores: list[Score] = []
-    unfinished = []
-    for block in selection.split_blocks(candidate_ids, seed):
-        votes = _load_reusable_votes(verifier, block)
-        everyone = [votes.get(pk, []) for pk in block]
-        wanted = options.rule(share, _load_previous(verifier, block))(everyone)
-        if any(count > len(own) for count, own in zip(wanted, everyone, strict=True)):
-            unfinished.append(block)
-        else:
-            scores += [score(pk, votes.get(pk, []), options.samples) for pk in block]
-    if unfinished:
-        params = {"verifier_id": verifier.pk, "settings": settings, "share": share, "total": len(unfinished)}
-        chunks.share_out(run.part(0, 0.95), unfinished, verifier.model.queue, score_chunks, **params)
-    for block in unfinished:
-        scores += [score(pk, own, options.samples) for pk, own in _load_votes(verifier.pk, block).items()]
-
-    with open_verifier(run, verifier) as engine:
-
-        def finish(ids: list[int]) -> Iterator[Score]:
-            run.progress(0.95, "Checking the chosen cases in full")
-            for start in range(0, len(ids), selection.BLOCK):
-                subjects = _load_subjects(verifier, ids[start : start + selection.BLOCK])
-                list(run_trials(engine, verifier.spec(), [Trial(subjects, fixed_rule(options.samples))]))
-                with run.writing():
-                    _save_scores(verifier, subjects, options.samples)
-                yield from (score(subject.key, subject.verdicts, options.samples) for subject in subjects)
-
-        chosen = selection.choose_cases(scores, budget, finish, options, seed)
+    with keep_loaded(verifier.model):
+        scores = _score_candidates(run.part(0, 0.95), verifier, candidate_ids, budget, seed, options)
+        with open_verifier(run, verifier) as engine:
+            finish = partial(_finish_scores, run, engine, verifier, options.samples)
+            chosen = selection.choose_cases(scores, budget, finish, options, seed)
     if not chosen.picks:
+        # So that a retry asks again, once the model has been given a longer context.
+        with run.writing():
+            verifier.pool_scores.filter(consistency=None).delete()
         selection.check_selection(chosen, _diagnose(verifier, candidate_ids[:20]))
     for note in chosen.notes:
         run.log(note)
@@ -67,18 +48,52 @@ def choose_cases(
     return [Pick(pick.key, pick.reason, pick.consistency) for pick in chosen.picks], report
 
 
+def _score_candidates(
+    run: Run, verifier: Verifier, ids: list[int], budget: int, seed: int, options: SelectionSettings
+) -> list[Score]:
+    share = budget / max(1, len(ids))
+    rule = options.rule(share)
+    scores: list[Score] = []
+    unfinished = []
+    for block in selection.split_blocks(ids, seed):
+        votes = _load_reusable_votes(verifier, block)
+        everyone = [votes.get(pk, []) for pk in block]
+        if any(count > len(own) for count, own in zip(rule(everyone), everyone, strict=True)):
+            unfinished.append(block)
+        else:
+            scores += [score(pk, own, options.samples) for pk, own in votes.items()]
+    if unfinished:
+        params = {"settings": msgspec.to_builtins(options), "share": share, "total": len(unfinished)}
+        chunks.share_out(
+            run, unfinished, verifier.model.queue, score_chunks, verifier_id=verifier.pk, **params
+        )
+    for block in unfinished:
+        scores += [score(pk, own, options.samples) for pk, own in _load_votes(verifier.pk, block).items()]
+    return scores
+
+
+def _finish_scores(
+    run: Run, engine: Engine, verifier: Verifier, samples: int, ids: list[int]
+) -> Iterator[Score]:
+    run.progress(0.95, "Checking the chosen cases in full")
+    for start in range(0, len(ids), selection.BLOCK):
+        subjects = _load_subjects(verifier, ids[start : start + selection.BLOCK])
+        list(run_trials(engine, verifier.spec(), [Trial(subjects, fixed_rule(samples))]))
+        with run.writing():
+            _save_scores(verifier, subjects, samples)
+        yield from (score(subject.key, subject.verdicts, samples) for subject in subjects)
+
+
 def score_chunks(run: Run, verifier_id: int, settings: dict[str, Any], share: float, total: int) -> None:
     """The scoring job's own share of the work, and the whole of a helper's."""
     verifier = Verifier.objects.select_related("model").get(pk=verifier_id)
     options = parse_field(settings, SelectionSettings, field="selection")
-    per_chunk = options.plan_samples(selection.BLOCK, share)
     open_chunks: dict[Trial, Chunk] = {}
     left = chunks.count_chunks_left(run)
 
     def trials() -> Iterator[Trial]:
         for chunk in chunks.take_chunks(run):
-            rule = options.rule(share, _load_previous(verifier, chunk.solution_ids))
-            trial = Trial(_load_subjects(verifier, chunk.solution_ids), rule)
+            trial = Trial(_load_subjects(verifier, chunk.solution_ids), options.rule(share))
             open_chunks[trial] = chunk
             yield trial
 
@@ -87,10 +102,11 @@ def score_chunks(run: Run, verifier_id: int, settings: dict[str, Any], share: fl
         planned = sum(options.plan_samples(len(trial.subjects), share) for trial in open_chunks)
         run.progress((total - left + len(open_chunks) * min(drawn / planned, 1)) / total, "Scoring the pool")
 
-    owner = run.job.parent_id if run.job.kind == chunks.HELPER else run.job.pk
-    sizes = Chunk.objects.filter(job_id=owner).values_list("solution_ids__len", flat=True)
-    with open_verifier(run, verifier, per_chunk * sum(sizes) // selection.BLOCK) as engine:
-        for trial in run_trials(engine, verifier.spec(), trials(), ParseWatch(report)):
+    watch = ParseWatch(report, proven=verifier.pool_scores.filter(consistency__isnull=False).exists())
+    with open_verifier(
+        run, verifier, options.plan_samples(chunks.count_solutions_left(run), share)
+    ) as engine:
+        for trial in run_trials(engine, verifier.spec(), trials(), watch):
             with run.writing():
                 _save_scores(verifier, trial.subjects, options.samples)
                 open_chunks.pop(trial).delete()
@@ -129,15 +145,8 @@ def _load_votes(verifier_id: int, ids: Sequence[int]) -> Votes:
 
 
 def _load_reusable_votes(verifier: Verifier, ids: Sequence[int]) -> Votes:
-    """A reference can be added after a score, and a refused prompt may fit later. Those go by their prompt."""
-    if verifier.with_reference:
-        return {}
-    return {pk: own for pk, own in _load_votes(verifier.pk, ids).items() if own.count(None) < len(own)}
-
-
-def _load_previous(verifier: Verifier, ids: Sequence[int]) -> list[list[int | None]]:
-    votes = _load_votes(verifier.parent_id, ids) if verifier.parent_id else {}
-    return [votes.get(pk, []) for pk in ids]
+    """A reference can be added after a score, so votes that saw one are looked up by their prompt instead."""
+    return {} if verifier.with_reference else _load_votes(verifier.pk, ids)
 
 
 def load_solutions(ids: Iterable[int]) -> dict[int, types.Solution]:

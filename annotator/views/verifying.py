@@ -171,7 +171,7 @@ def vote_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
                 for line, tone in zip(LINES, ("accent", "warn", "muted", "good"), strict=True)
             ],
         )
-        for name, points in result.get("curves", {}).items()
+        for name, points in sorted(result.get("curves", {}).items(), reverse=True)
     ]
     return render(request, "verifying/vote_report.html", {"job": job, "result": result, "charts": charts})
 

@@ -7,9 +7,13 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
 
 from learning.engines.interface import EngineError
 from learning.types import Message, Model
+
+# Its bars would fill a job's log.
+logging.disable_progress_bar()
 
 
 def pick_device() -> str:

@@ -167,6 +167,18 @@ def test_an_audit_flags_with_step_and_reason_and_keeps_the_users_columns(call, s
     assert read("out.cleaned.jsonl") == [rows[0], rows[2]]
 
 
+def test_an_audit_can_summarize_chains_of_thought_first(call, server):
+    summary = ["Start.", "SLIP", "So \\boxed{4}"]
+    server.script = lambda prompt, seed: (
+        "\n---\n".join(summary) if "RAMBLE" in prompt else finds_the_slip(prompt, seed)
+    )
+    rows = [{"problem": "2 + 3?", "response": "<think>RAMBLE on.</think>It is \\boxed{4}"}]
+    with pytest.raises(MisstepError, match="--summarize"):
+        call(audit, rows, "--out", "out.jsonl")
+    call(audit, rows, "--out", "out.jsonl", "--summarize")
+    assert [(one["id"], one["step"], one["summary"]) for one in read("out.jsonl")] == [("1", 1, summary)]
+
+
 def test_an_audit_by_a_verifier_that_never_parses_writes_no_clean_bill(call, tmp_path):
     with pytest.raises(MisstepError, match="None of the verifier's outputs held a verdict"):
         call(audit, [row(0, "MUMBLE")], "--out", "out.jsonl")

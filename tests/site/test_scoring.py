@@ -7,11 +7,12 @@ from contextlib import ExitStack
 import pytest
 from django.utils import timezone
 
-from annotator.domain import jobs, launching, scoring, verifications, verifiers
+from annotator.domain import engines, jobs, launching, scoring, verifications, verifiers
 from annotator.models.corpus import Problem
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
 from learning import selection
+from learning.engines import open_engine
 from learning.types import Completion, MisstepError
 from tests.factories import add_solutions
 from tests.programs import started, wait_for
@@ -64,6 +65,15 @@ def test_a_second_choice_reuses_the_scores_and_is_the_same(run, verifier, server
     assert not server.requests
 
 
+def test_the_model_is_loaded_once_and_not_at_all_when_everything_is_stored(run, verifier, monkeypatch):
+    opened = []
+    monkeypatch.setattr(engines, "open_engine", lambda model: opened.append(model) or open_engine(model))
+    add_solutions(run.project, 100)
+    choose(run, verifier.pk)
+    choose(run, verifier.pk)
+    assert len(opened) == 1
+
+
 def test_the_estimate_follows_the_verifiers_history(run, verifier):
     assert scoring.estimate_scoring(verifier, 10, 5, {"exhaustive": True}) == {"samples": 160, "tokens": None}
     add_solutions(run.project, 3)
@@ -87,8 +97,15 @@ def test_one_solution_that_is_too_long_leaves_99_scored(run, verifier, server):
     server.script = lambda prompt, seed: Completion("", "too_long", 0) if longest in prompt else boxed(-1)
     report = choose(run, verifier.pk)
     assert (report["scored"], report["unscored"]) == (99, 1)
-    server.script = lambda prompt, seed: boxed(-1)
-    assert choose(run, verifier.pk)["scored"] == 100
+
+
+def test_prompts_that_were_all_too_long_are_tried_again_on_a_retry(run, verifier, server):
+    add_solutions(run.project, 3)
+    server.script = lambda prompt, seed: Completion("", "too_long", 0)
+    with pytest.raises(MisstepError, match="too long"):
+        choose(run, verifier.pk)
+    server.script = unsure_of_every_tenth
+    assert choose(run, verifier.pk)["scored"] == 3
 
 
 @pytest.mark.parametrize("size", [2, 80])
