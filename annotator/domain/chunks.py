@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from annotator.domain import jobs
@@ -66,8 +67,8 @@ def count_solutions_left(run: Run) -> int:
     return sum(_list_chunks(run.job).values_list("solution_ids__len", flat=True))
 
 
-def _list_chunks(job: Job) -> Any:
-    return Chunk.objects.filter(job_id=job.parent_id if job.kind == HELPER else job.pk)
+def _list_chunks(job: Job) -> QuerySet[Chunk]:
+    return Chunk.objects.filter(job_id=(job.kind == HELPER and job.parent_id) or job.pk)
 
 
 def _outwait_helpers(run: Run, total: int) -> None:

@@ -19,7 +19,12 @@ from learning import evaluation
 from learning.metrics import Judged
 from learning.prompts import check_template
 
-REFERENCES = {"": [None], "without": [False], "with": [True], "both": [False, True]}
+REFERENCES: dict[str, list[bool | None]] = {
+    "": [None],
+    "without": [False],
+    "with": [True],
+    "both": [False, True],
+}
 """Whether each pass shows the reference. The first leaves it as the verifier was registered."""
 
 
@@ -41,7 +46,12 @@ def start_evaluation(
             f"The {split} split has no labels yet. Import some, or run a round on it.", field="split"
         )
     check_template(verifier.prompt, with_reference=True in REFERENCES[reference])
-    params = {"split": split, "reference": reference, "samples": samples, "exhaustive": exhaustive}
+    params: dict[str, Any] = {
+        "split": split,
+        "reference": reference,
+        "samples": samples,
+        "exhaustive": exhaustive,
+    }
     return jobs.enqueue(
         perform_evaluation,
         verifier.project,

@@ -25,8 +25,10 @@ class VerificationStore:
         rows = VerificationBatch.objects.filter(
             verifier=self._verifier, key__in=[UUID(bytes=key) for key in keys]
         ).order_by("pk")
-        for key, first, *columns in rows.values_list("key", "first", "texts", "finishes", "tokens"):
-            yield Stored(key.bytes, first, list(map(types.Completion, *columns)))
+        for key, first, texts, finishes, tokens in rows.values_list(
+            "key", "first", "texts", "finishes", "tokens"
+        ):
+            yield Stored(key.bytes, first, list(map(types.Completion, texts, finishes, tokens)))
 
     def save(self, batches: list[Stored]) -> None:
         with self._writing():

@@ -98,7 +98,9 @@ def open_metered(model: Model, planned_samples: int, options: dict[str, Any]) ->
             options["token_cap"],
             planned_samples=planned_samples,
             pilot_only=options["pilot"],
-            on_estimate=lambda estimate: options["pilot"] or _tell(f"By the pilot, this takes {estimate}."),
+            on_estimate=lambda estimate: (
+                None if options["pilot"] else _tell(f"By the pilot, this takes {estimate}.")
+            ),
         )
         try:
             with _journaled(meter, model, options["out"], options["resume"]) as journaled:

@@ -1,7 +1,7 @@
 """Putting a verifier to work: evaluations, audits, votes and the playground."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -19,6 +19,8 @@ from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from annotator.views.charts import Chart, Point, Series
 from learning.answering import AXES, LINES, METHODS
 from learning.sampling import MOST_SAMPLES
+
+TONES: Final = ("accent", "warn", "muted", "good")
 
 
 class VerifierForm(forms.Form):
@@ -168,7 +170,7 @@ def vote_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
             kind="line",
             series=[
                 Series(LINES[line], [Point(point["count"], point[line]) for point in points], tone=tone)
-                for line, tone in zip(LINES, ("accent", "warn", "muted", "good"), strict=True)
+                for line, tone in zip(LINES, TONES, strict=True)
             ],
         )
         for name, points in sorted(result.get("curves", {}).items(), reverse=True)

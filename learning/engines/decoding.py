@@ -107,6 +107,8 @@ def _branch(row_of: np.ndarray, tokens: np.ndarray, vocabulary: int) -> tuple[np
 class _InPlaceLayer(DynamicLayer):
     """A cache with spare room, where the stock one copies itself whole for each token and each fork."""
 
+    is_initialized: bool
+
     def update(self, keys: Any, values: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         if not self.is_initialized:
             self.is_initialized, self.rows, self.length = True, len(keys), 0

@@ -40,8 +40,9 @@ class Reply(Struct, frozen=True):
 
 
 class Engine(Protocol):
-    capacity: int
-    """How many samples to keep submitted for the engine to stay full."""
+    @property
+    def capacity(self) -> int:
+        """How many samples to keep submitted for the engine to stay full."""
 
     def submit(self, request: Request) -> None:
         """Queue a request, without waiting."""

@@ -68,7 +68,7 @@ class ChatResponse(Struct):
     def _tokens(self, choices: list[_Choice], max_tokens: int) -> list[int]:
         """Servers count a whole response, so the count is shared out by length."""
         lengths = [len(choice.message.text) + 1 for choice in choices]
-        total = self.usage and self.usage.completion_tokens
+        total = self.usage.completion_tokens if self.usage else None
         if total is None:
             return [min(math.ceil(length / 4), max_tokens) for length in lengths]
         if self.timings is not None:

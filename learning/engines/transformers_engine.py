@@ -96,7 +96,7 @@ class TransformersEngine:
         ]
         near.sort(key=lambda work: abs(len(work.prompt) - length))
         room = max(1, self._cache_tokens // (length + slack + oldest.limit))
-        batch = []
+        batch: list[tuple[_Work, int]] = []
         for work in near[: max(1, PREFILL_TOKENS // length)]:
             count = work.request.n - len(work.completions)
             if count > room and batch:
