@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from annotator.domain import cases, rounds
+from annotator.domain.engines import keep_loaded
 from annotator.domain.errors import Conflict, Refused
 from annotator.domain.evaluations import evaluate_verifier
 from annotator.domain.launching import find_candidates
@@ -58,24 +59,14 @@ def evaluate(run: Run, number: int) -> None:
     round = _own_round(run, number)
     new, old = round.trained, run.project.current_verifier
     assert new and old
-    splits = (
-        [Split.VALIDATION, Split.BENCH]
-        if read_settings(round.settings).evaluate_bench
-        else [Split.VALIDATION]
-    )
-    work = [(verifier, split) for split in splits for verifier in (new, old)]
-    judged = {
-        pair: evaluate_verifier(run.part(done / len(work), (done + 1) / len(work)), *pair)
-        for done, pair in enumerate(work)
-    }
-    # Experts may have labelled more between the two measurements. Stored votes make another pass cheap.
-    while _labels(judged[new, Split.VALIDATION]) != _labels(judged[old, Split.VALIDATION]):
-        judged |= {pair: evaluate_verifier(run.part(1, 1), *pair) for pair in work[:2]}
-    decision = decide_promotion(judged[new, Split.VALIDATION], judged[old, Split.VALIDATION])
+    splits = [Split.VALIDATION] + [Split.BENCH] * read_settings(round.settings).evaluate_bench
+    by_new, by_old = _judge(run.part(0, 0.5), new, splits), _judge(run.part(0.5, 1), old, splits)
+    decision = decide_promotion(*_pair(by_new[Split.VALIDATION], by_old[Split.VALIDATION]))
+    new_f1, old_f1 = map(processbench_f1, _pair(by_new.get(Split.BENCH, {}), by_old.get(Split.BENCH, {})))
     findings = msgspec.to_builtins(decision) | {
         "against": old.name,
-        "new_bench_f1": processbench_f1(judged.get((new, Split.BENCH), [])),
-        "old_bench_f1": processbench_f1(judged.get((old, Split.BENCH), [])),
+        "new_bench_f1": new_f1,
+        "old_bench_f1": old_f1,
     }
     with _ending(run, round, findings):
         if decision.promoted and round.project.current_verifier != old:
@@ -86,8 +77,20 @@ def evaluate(run: Run, number: int) -> None:
         rounds.enter(round, State.REFRESHING, **findings)
 
 
-def _labels(rows: list[Judged]) -> list[tuple[Any, int]]:
-    return [(row.problem, row.label) for row in rows]
+def _judge(run: Run, verifier: Verifier, splits: list[Split]) -> dict[Split, dict[int, Judged]]:
+    judged = {}
+    with keep_loaded(verifier.model):
+        for done, split in enumerate(splits):
+            rows = evaluate_verifier(run.part(done / len(splits), (done + 1) / len(splits)), verifier, split)
+            stored = run.job.evaluations.filter(verifier=verifier, split=split).first()
+            judged[split] = dict(zip(stored.solution_ids if stored else [], rows, strict=False))
+    return judged
+
+
+def _pair(new: dict[int, Judged], old: dict[int, Judged]) -> tuple[list[Judged], list[Judged]]:
+    """Only the labels that both saw, since experts may go on working between the two measurements."""
+    shared = [key for key in new if key in old and new[key].label == old[key].label]
+    return [new[key] for key in shared], [old[key] for key in shared]
 
 
 def refresh(run: Run, number: int) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks of the running site, on synthetic solutions and simulated experts."""
