@@ -34,7 +34,7 @@ def _watch(job: Job, stand_in: ThreadPoolExecutor) -> None:
     with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
         while True:
             job.refresh_from_db()
-            for line in job.lines.filter(pk__gt=last_line, data=None).order_by("pk"):
+            for line in job.lines.filter(pk__gt=last_line, data__isnull=True).order_by("pk"):
                 bar.write(line.text, file=sys.stderr)
                 last_line = line.pk
             if not job.live:

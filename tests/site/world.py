@@ -2,7 +2,9 @@
 
 from contextlib import contextmanager
 
+import msgspec
 from django.core.files.base import ContentFile
+from django.utils import timezone
 
 from annotator.domain import (
     accounts,
@@ -13,11 +15,13 @@ from annotator.domain import (
     passwords,
     releases,
     summaries,
+    verifier_exports,
     verifiers,
     votings,
     webhooks,
 )
 from annotator.domain.corpus import add_records
+from learning.mirror.balance import Sides
 from learning.records import Record
 from tests.factories import add_solutions
 from tests.labeling import seat, start_round, vote
@@ -44,6 +48,7 @@ def build_world(project, cast, rest, run_jobs):
             "shape": "stepwise",
         }
         names |= _run_jobs(project, cast, model, run_jobs) | _label(project, cast, rest)
+        names |= _critique(project, cast, model, names["solution"])
         benchmark = project.benchmarks.create(name="held-out")
         original = benchmark.problems.create(statement="What is 1 + 1?")
         match = project.matches.create(
@@ -84,6 +89,8 @@ def _run_jobs(project, cast, model, run_jobs):
     summaries.start_summaries(model)
     releases.start_release(project, "v1", include_imported=True)
     assert not [job.error for job in run_jobs() if job.state != "succeeded"]
+    project.summaries.update(drawn_for=cast.reviewer, drawn_at=timezone.now())
+    project.jobs.create(kind=verifier_exports.KIND, params={"name": new.name}, state="succeeded")
     return {name: job.pk for name, job in started.items()} | {
         "verifier": new.name,
         "evaluation": new.evaluations.get().pk,
@@ -102,3 +109,15 @@ def _label(project, cast, rest):
     project.cases.filter(pk=compared.pk).update(state="compared", wanted=1)
     round = start_round(project, response="The whole text.")
     return {"case": case.pk, "comparison": compared.pk, "round": round.number, "assignment": ann.claim()}
+
+
+def _critique(project, cast, model, solution_id):
+    job = project.jobs.create(kind="test", state="succeeded")
+    critiques = project.critique_sets.create(job=job, critic=model, kind="mirror")
+    held = {"sampled": True, "checker": cast.ann, "held_at": timezone.now()}
+    critique = critiques.critiques.create(
+        solution_id=solution_id, fate="kept", text="Wrong.", verdict=0, **held
+    )
+    sides = msgspec.to_builtins(Sides(9, 10, 9, 10))
+    assessment = model.verifiers.first().assessments.create(job=job, sides=sides, beta=0, tau=0)
+    return {"set": critiques.pk, "critique": critique.pk, "assessment": assessment.pk}
