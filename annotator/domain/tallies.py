@@ -38,6 +38,8 @@ def count_labels(project: Project) -> dict[str, Tally]:
 
 
 def measure_effort(project: Project) -> Effort:
-    answered = Assignment.objects.filter(member__project=project, state=Assignment.State.ANSWERED)
+    """Simulated experts take no time, so they are left out."""
+    people = project.members.filter(simulated=False)
+    answered = Assignment.objects.filter(member__in=people, state=Assignment.State.ANSWERED)
     latest = answered.filter(kind__in=[Kind.SEAT, Kind.CALIBRATION]).order_by("-pk")[:LATEST_ANSWERS]
     return Effort(*latest.aggregate(Count("pk"), Avg("seconds")).values())

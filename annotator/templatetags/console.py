@@ -103,7 +103,7 @@ def figure(value: Any) -> str:
 
 @register.filter
 def words(name: str) -> str:
-    return name.replace("_", " ")
+    return name.replace("_", " ").replace("f1", "F1")
 
 
 @register.filter
@@ -112,6 +112,11 @@ def compact(count: float | str | None) -> str:
         return NOTHING
     size, unit = next((pair for pair in ((1e9, " B"), (1e6, " M")) if count >= pair[0]), (1, ""))
     return f"{count / size:,.{1 if unit else 0}f}{unit}"
+
+
+@register.filter
+def about(count: int | None) -> str:
+    return NOTHING if count is None else f"≈ {compact(float(f'{count:.2g}'))}"
 
 
 @register.filter

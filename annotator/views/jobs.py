@@ -51,7 +51,7 @@ def job_detail(request: HttpRequest, access: Access, id: int) -> HttpResponse:
         "job": job,
         "round": job.params.get("number") if job.handler in STAGES.values() else None,
         "helpers": job.children.order_by("pk"),
-        "charts": chart_curves(job, only=None),
+        "charts": chart_curves(job, every=True),
         "log": log,
         "log_is_cut": len(log) == LOG_LINES,
         "result_template": select_template([f"jobs/results/{job.kind}.html", "jobs/result.html"]),

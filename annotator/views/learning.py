@@ -18,8 +18,6 @@ from annotator.models.verifiers import Verifier
 from annotator.views.base import P, choice_filter, paginate, project_view, read_filters
 from annotator.views.charts import Chart, Point, Series
 
-MAIN_CURVES = ("loss", "reward")
-
 
 class VerifierChoices(forms.Form):
     """Filters whose `verifier_fields` name one of the project's verifiers, with defaults where none is given."""
@@ -89,19 +87,22 @@ def chart_f1(measured: list[curves.Measured]) -> Chart | None:
     )
 
 
-def chart_curves(job: Job | None, only: tuple[str, ...] | None = MAIN_CURVES) -> list[Chart]:
+def chart_curves(job: Job | None, *, every: bool = False) -> list[Chart]:
+    """Unless `every` one is wanted, one a phase: the reward or, where there is none, the loss."""
+    found = curves.list_curves(job) if job else []
+    rewarded = {curve.phase for curve in found if curve.name == "reward"}
     return [
-        Chart(
-            f"{curve.phase.upper()} {name}".strip(),
-            x="Step",
-            y=name.capitalize(),
-            series=[Series(name, [Point(*point) for point in curve.points])],
-            note=f"Each point is the mean of {curve.smoothing}." if curve.smoothing > 1 else "",
-        )
-        for curve in (curves.list_curves(job) if job else [])
-        if only is None or curve.name in only
-        for name in [curve.name.replace("_", " ")]
+        _chart_curve(own)
+        for own in found
+        if every or own.name == ("reward" if own.phase in rewarded else "loss")
     ]
+
+
+def _chart_curve(curve: curves.Curve) -> Chart:
+    name = curve.name.replace("_", " ")
+    series = Series(name, [Point(*point) for point in curve.points])
+    note = f"Each point is the mean of {curve.smoothing}." if curve.smoothing > 1 else ""
+    return Chart(f"{curve.phase.upper()} {name}".strip(), "Step", name.capitalize(), [series], note=note)
 
 
 def _chart_positions(found: curves.Positions, verifier: Verifier | None, split: str) -> Chart | None:
