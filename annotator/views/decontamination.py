@@ -66,7 +66,7 @@ def remove(request: HttpRequest, access: Access, id: int) -> HttpResponse:
 
 
 urlpatterns = [
-    path(f"{P}decontamination/", matches, name="decontamination"),
+    path(f"{P}traces/decontamination/", matches, name="decontamination"),
     path(f"{P}matches/<int:id>/", decide, name="decide-match"),
     path(f"{P}benchmarks/<int:id>/remove/", remove, name="remove-benchmark"),
 ]

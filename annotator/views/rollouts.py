@@ -36,4 +36,4 @@ def sampling(request: HttpRequest, access: Access) -> HttpResponse:
     return render(request, "traces/sampling.html", {"form": form, "page": page})
 
 
-urlpatterns = [path(f"{P}sampling/", sampling, name="sampling")]
+urlpatterns = [path(f"{P}traces/sampling/", sampling, name="sampling")]

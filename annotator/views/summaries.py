@@ -112,7 +112,7 @@ def summary_page(request: HttpRequest, access: Access, solution_id: int) -> Http
 
 
 urlpatterns = [
-    path(f"{P}summaries/", summary_list, name="traces"),
-    path(f"{P}summaries/draw/", draw, name="draw-summary"),
-    path(f"{P}summaries/<int:solution_id>/", summary_page, name="summary"),
+    path(f"{P}traces/", summary_list, name="traces"),
+    path(f"{P}traces/draw/", draw, name="draw-summary"),
+    path(f"{P}traces/<int:solution_id>/", summary_page, name="summary"),
 ]

@@ -11,7 +11,7 @@ from learning.decontamination import Embedder
 from tests.factories import add_solutions
 
 API = "/api/v1/projects/algebra/"
-PAGE = "/p/algebra/decontamination/"
+PAGE = "/p/algebra/traces/decontamination/"
 PEARS = "A crate holds 120 pears and 45 of them are ripe. How many are not ripe?"
 REWORDED = "How many pears are not ripe, if 45 of the 120 in a crate are ripe?"
 OTHER = "Find the area of a circle of radius 7."

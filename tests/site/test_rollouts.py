@@ -8,7 +8,7 @@ from tests.factories import add_solutions
 from tests.site.scripted_models import scripted_model
 
 API = "/api/v1/projects/algebra/samples/"
-PAGE = "/p/algebra/sampling/"
+PAGE = "/p/algebra/traces/sampling/"
 OUTPUTS = [
     "We add.\n\nSo \\boxed{5.0}.",
     "We add.\n\nSo \\boxed{5.0}.",

@@ -14,7 +14,7 @@ from tests.factories import add_solutions
 from tests.site.scripted_models import scripted_model
 
 API = "/api/v1/projects/algebra/summaries/"
-PAGE = "/p/algebra/summaries/"
+PAGE = "/p/algebra/traces/"
 TRACE = "<think>Hmm, 2 and 3 make 5. Wait, yes.</think>CLOSING \\boxed{5}"
 
 
