@@ -6,6 +6,7 @@ FILE_BYTES = 64 * 2**30
 ROWS = 10_000_000
 ROW_LENGTH = 16_000_000
 COLUMNS = 1_000
+BLANK_LINES = 100_000
 
 # Honest text compresses about fivefold, and templated text up to a few hundredfold.
 COMPRESSION_RATIO = 500

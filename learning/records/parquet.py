@@ -27,13 +27,19 @@ def read_parquet(file: IO[bytes], size: int) -> Iterator[tuple[dict[str, Any], f
     """Each row, with the share of the file read so far."""
     try:
         table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-        done = 0
+        done = unpacked = 0
         for chunk in table.iter_batches(_choose_batch(table.metadata, size), use_threads=False):
-            done += len(chunk)
+            # The metadata counts a value once, however many rows repeat it.
+            done, unpacked = done + len(chunk), unpacked + sum(map(_measure, chunk.columns))
+            limits.check_size(unpacked, size)
             for row in chunk.to_pylist():
                 yield row, done / table.metadata.num_rows
     except (pa.ArrowException, OSError) as error:
         raise FileError(f"The Parquet file is damaged or cut short: {error}") from None
+
+
+def _measure(column: pa.Array) -> int:
+    return (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).nbytes
 
 
 def _choose_batch(metadata: Any, size: int) -> int:

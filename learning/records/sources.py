@@ -113,9 +113,11 @@ class _Watched(io.RawIOBase):
 
 
 def _read_lines(text: TextIO) -> Iterator[str]:
-    number = 0
+    number = blank = 0
     while line := text.readline(limits.ROW_LENGTH + 1):
         number += 1
         if len(line) > limits.ROW_LENGTH:
             raise FileError(f"Line {number} is longer than {limits.ROW_LENGTH:,} characters.")
+        if (blank := blank + 1 if line.isspace() else 0) > limits.BLANK_LINES:
+            raise FileError(f"Line {number:,} ends a run of more than {limits.BLANK_LINES:,} blank lines.")
         yield line

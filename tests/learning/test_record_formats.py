@@ -166,6 +166,7 @@ def test_a_trace_of_half_a_million_characters_is_read_whole(tmp_path):
         ("ROWS", as_lines(ROWS * 60), "more than 100 rows"),
         ("ROW_LENGTH", as_lines([{"problem": "p" * 200}]), "Line 1 is longer than 100"),
         ("ROW_LENGTH", as_array([{"problem": "p" * 2**20}]), "Row 1 is longer than 100"),
+        ("BLANK_LINES", as_lines(ROWS) + "\n" * 101, "more than 100 blank lines"),
         ("FILE_BYTES", as_lines(ROWS), "Import it in parts"),
         ("STEPS", [{"problem": "p", "steps": ["s"] * 101}], "101 steps"),
         ("SOLUTION_LENGTH", [{"problem": "p", "steps": ["s" * 60] * 2}], "120 characters"),
@@ -184,9 +185,11 @@ def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "COMPRESSION_GRACE_BYTES", 2**20)
     with pytest.raises(FileError, match="500 times its size"):
         read(tmp_path, gzip.compress(b'{"problem": "' + b"0" * 2**23))
-    pq.write_table(pa.table({"problem": ["0" * 2**23]}), tmp_path / "packed", compression="zstd")
-    with pytest.raises(FileError, match="500 times its size"):
-        list(read_records(tmp_path / "packed"))
+    repeated = pa.array(["0" * 2**15] * 200)
+    for problems in (["0" * 2**23], repeated, repeated.dictionary_encode()):
+        pq.write_table(pa.table({"problem": problems}), tmp_path / "packed", compression="zstd")
+        with pytest.raises(FileError, match="500 times its size"):
+            list(read_records(tmp_path / "packed"))
 
 
 @pytest.mark.parametrize("format", ["json", "jsonl", "csv"])
