@@ -62,8 +62,8 @@ def _count_parameters(model: LanguageModel) -> int | None:
 
 def _describe_trainer() -> tuple[Machine, list[str]]:
     for worker in jobs.live_workers().filter(queues__contains=[Queue.TRAINING]).order_by("name"):
-        if machine := getattr(worker, "machine", None):
-            return msgspec.convert(machine, Machine), []
+        if worker.machine:
+            return msgspec.convert(worker.machine, Machine), []
     return describe_machine(site.WORK), ["No training worker is up, so this host was checked in its place."]
 
 

@@ -7,7 +7,7 @@ Departures from the DAPO paper:
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import cycle, islice
 from pathlib import Path
 from pkgutil import resolve_name
@@ -121,7 +121,7 @@ class DapoTrainer(GRPOTrainer):
 
 
 def build_dapo(
-    run: ReinforcedRun, network: Any, tokenizer: Any, limit: int, shared: dict[str, Any]
+    run: ReinforcedRun, load: Callable[[], Any], tokenizer: Any, limit: int, shared: dict[str, Any]
 ) -> tuple[DapoTrainer, int]:
     """The trainer, and how many prompts leave room for a whole completion within `limit` tokens."""
     settings, hardware = run.settings.dapo, run.settings.hardware
@@ -169,6 +169,6 @@ def build_dapo(
         rewards.append(get_soft_overlong_punishment(longest, soft))
     placeholders = Dataset.from_dict({"prompt": [""] * settings.generation_batch})
     trainer = DapoTrainer(
-        run, prompts, network, rewards, arguments, train_dataset=placeholders, processing_class=tokenizer
+        run, prompts, load(), rewards, arguments, train_dataset=placeholders, processing_class=tokenizer
     )
     return trainer, len(prompts)

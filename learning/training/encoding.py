@@ -38,11 +38,6 @@ def find_end_token(tokenizer: Any, stops: set[int]) -> int:
     return next((token for token in tokens if token in stops), tokenizer.eos_token_id)
 
 
-def list_stops(network: Any, tokenizer: Any) -> set[int]:
-    ends = network.generation_config.eos_token_id
-    return {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
-
-
 def _continue_prompt(text: str, opened: bool) -> str:
     """What the model must write so that the whole has one pair of think tags, or none."""
     if "</think>" not in text:

@@ -18,7 +18,7 @@ from learning.types import MisstepError, Model
 POLL_SECONDS = 0.1
 SHARDING = {
     "fsdp": "--use_fsdp --fsdp_version=2 --fsdp_auto_wrap_policy=TRANSFORMER_BASED_WRAP",
-    "deepspeed": "--use_deepspeed --zero_stage=3 --zero3_save_16bit_model=true",
+    "deepspeed": "--use_deepspeed --zero_stage=3 --zero3_save_16bit_model=true --gradient_clipping=1",
 }
 
 

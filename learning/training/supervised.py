@@ -1,27 +1,22 @@
 """Fine-tuning on completions. TRL would cut a long row at its end, where the verdict is, so it gets tokens."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
-from learning.training.encoding import encode_examples, list_stops
+from learning.engines.loading import list_stops
+from learning.training.encoding import encode_examples
 from learning.training.runs import NoSignal, SupervisedRun
 
 
 def build_supervised(
-    run: SupervisedRun, network: Any, tokenizer: Any, limit: int, shared: dict[str, Any]
+    run: SupervisedRun, load: Callable[[], Any], tokenizer: Any, limit: int, shared: dict[str, Any]
 ) -> tuple[SFTTrainer, int]:
     """The trainer, and how many rows fit within `limit` tokens."""
     settings = run.settings.supervised
-    columns: dict[str, list[np.ndarray]] = {"input_ids": [], "labels": []}
-    for row in encode_examples(tokenizer, run.examples, list_stops(network, tokenizer)):
-        if len(row["input_ids"]) <= limit:
-            for name, column in columns.items():
-                column.append(np.array(row[name], np.int32))
-    if not columns["labels"]:
-        raise NoSignal(f"None of the {len(run.examples):,} rows fits the training limit of {limit:,} tokens.")
     arguments = SFTConfig(
         **shared,
         num_train_epochs=settings.epochs,
@@ -35,5 +30,13 @@ def build_supervised(
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
+    network = load()
+    columns: dict[str, list[np.ndarray]] = {"input_ids": [], "labels": []}
+    for row in encode_examples(tokenizer, run.examples, list_stops(network, tokenizer)):
+        if len(row["input_ids"]) <= limit:
+            for name, column in columns.items():
+                column.append(np.array(row[name], np.int32))
+    if not columns["labels"]:
+        raise NoSignal(f"None of the {len(run.examples):,} rows fits the training limit of {limit:,} tokens.")
     rows = Dataset.from_dict(columns)
     return SFTTrainer(network, arguments, train_dataset=rows, processing_class=tokenizer), len(rows)

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -75,8 +76,9 @@ def build_trainer(run: TrainingRun) -> tuple[Any, int]:
         raise MisstepError("These settings need a GPU, and torch finds none. Try the preset small.")
     transformers.set_seed(settings.seed)
     bf16 = not on_cpu and _has_bf16(hardware)
-    network, tokenizer = _load(run, bf16), load_tokenizer(run.model)
-    context = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+    tokenizer = load_tokenizer(run.model)
+    config = transformers.AutoConfig.from_pretrained(run.model.name, trust_remote_code=False)
+    context = getattr(config.get_text_config(), "max_position_embeddings", None)
     limit = min(settings.max_length, context or settings.max_length)
     shared = {
         "output_dir": str(Path(run.folder, "checkpoints")),
@@ -91,9 +93,11 @@ def build_trainer(run: TrainingRun) -> tuple[Any, int]:
         "disable_tqdm": True,
         "report_to": "none",
     }
+    # The weights load after TRL's arguments are made, or DeepSpeed and FSDP give every rank a whole copy.
+    load = partial(_load, run, bf16)
     if isinstance(run, SupervisedRun):
-        return build_supervised(run, network, tokenizer, limit, shared)
-    return build_dapo(run, network, tokenizer, limit, shared)
+        return build_supervised(run, load, tokenizer, limit, shared)
+    return build_dapo(run, load, tokenizer, limit, shared)
 
 
 def _has_bf16(hardware: Hardware) -> bool:
