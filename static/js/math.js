@@ -52,23 +52,29 @@ function typeset(root) {
 }
 
 // Lets each formula that is wider than its column scroll, so that its end is never cut off.
-const widths = new ResizeObserver((entries) => {
-  const wide = [];
-  for (const { target: prose } of entries) {
-    if (!prose.isConnected) widths.unobserve(prose);
-    if (prose.scrollWidth <= prose.clientWidth + 2) continue;
-    const edge = prose.getBoundingClientRect().right + 2;
-    const overflows = (part) => part.getBoundingClientRect().right > edge;
-    for (const formula of prose.querySelectorAll(".math.set")) {
-      if ([...formula.querySelectorAll(".katex-html > *")].some(overflows)) wide.push(formula);
-    }
+function fitFormulas(prose) {
+  for (const formula of prose.querySelectorAll(".math.wide")) {
+    formula.classList.remove("wide");
+    formula.removeAttribute("tabindex");
   }
-  requestAnimationFrame(() => {
-    for (const formula of wide) {
-      formula.classList.add("wide");
-      formula.tabIndex = 0;
-    }
-  });
+  if (prose.scrollWidth <= prose.clientWidth + 2) return;
+  const edge = prose.getBoundingClientRect().right + 2;
+  const overflows = (part) => part.getBoundingClientRect().right > edge;
+  const isWide = (formula) => [...formula.querySelectorAll(".katex-html > *")].some(overflows);
+  for (const formula of [...prose.querySelectorAll(".math.set")].filter(isWide)) {
+    formula.classList.add("wide");
+    formula.tabIndex = 0;
+  }
+}
+
+const fittedWidths = new WeakMap();
+const widths = new ResizeObserver((entries) => {
+  for (const { target: prose, contentRect } of entries) {
+    if (!prose.isConnected) widths.unobserve(prose);
+    // Fitting changes the height alone, and must not start another round.
+    else if (fittedWidths.get(prose) !== contentRect.width) requestAnimationFrame(() => fitFormulas(prose));
+    fittedWidths.set(prose, contentRect.width);
+  }
 });
 
 typeset(document);

@@ -55,7 +55,12 @@ def test_what_cannot_be_set_faithfully_shows_as_source_and_nothing_runs_or_loads
 
 
 def test_an_arrow_is_drawn_and_a_formula_too_wide_for_its_column_scrolls(render):
-    arrow, wide = render(r"$\vec{v}$", r"$\frac{" + "1+" * 200 + "1}{2}$")
+    arrow, middling, wide = render(r"$\vec{v}$", *(r"$\frac{" + "1+" * n + "1}{2}$" for n in (22, 200)))
     assert 0 < arrow.locator("svg").bounding_box()["width"] < 20
     expect(wide.locator(".math")).to_have_css("overflow-x", "auto")
     assert wide.evaluate("prose => prose.scrollWidth <= prose.clientWidth")
+
+    wide.page.set_viewport_size({"width": 400, "height": 800})
+    expect(middling.locator(".wide")).to_have_count(1)
+    wide.page.set_viewport_size({"width": 1280, "height": 800})
+    expect(middling.locator(".wide")).to_have_count(0)
