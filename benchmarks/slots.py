@@ -1,6 +1,6 @@
 """How busy the sampler keeps a mock server with fixed slots and uneven latency.
 
-python -m benchmarks.slots
+python -m benchmarks.slots [Selection | Evaluation | Audit | Voting ...]
 
 A sample holds one of 32 slots for a log-normal time (median 80 ms, one in 100 over 500 ms). The figure is the
 slots' busy time over the whole run, its start and its last stragglers included.
@@ -8,6 +8,7 @@ slots' busy time over the whole run, its start and its last stragglers included.
 
 import os
 import random
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -56,7 +57,7 @@ def problems(count):
 
 
 WORK = {
-    "Selection": lambda engine, verifier: select_cases(engine, verifier, solutions(2500), 125),
+    "Selection": lambda engine, verifier: select_cases(engine, verifier, solutions(5000), 250),
     "Evaluation": lambda engine, verifier: predict(engine, verifier, solutions(800)),
     "Audit": lambda engine, verifier: list(audit(engine, verifier, enumerate(solutions(1000)))),
     "Voting": lambda engine, verifier: list(answering.vote(engine, verifier, problems(130))),
@@ -64,10 +65,10 @@ WORK = {
 
 if __name__ == "__main__":
     os.environ.pop("MISSTEP_CONCURRENCY", None)
-    for name, work in WORK.items():
+    for name in sys.argv[1:] or WORK:
         with mock_server(script, server_class=SlottedServer) as server, open_engine(server.model) as engine:
             start = time.monotonic()
-            work(engine, Verifier(server.model))
+            WORK[name](engine, Verifier(server.model))
             seconds = time.monotonic() - start
         busy = sum(server.held) / SLOTS / seconds
         print(f"{name}: {busy:.1%} busy over {seconds:.1f} s and {server.samples:,} samples", flush=True)

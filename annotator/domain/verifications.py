@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -25,9 +26,8 @@ class VerificationStore:
         rows = VerificationBatch.objects.filter(
             verifier=self._verifier, key__in=[UUID(bytes=key) for key in keys]
         ).order_by("pk")
-        for key, first, texts, finishes, tokens in rows.values_list(
-            "key", "first", "texts", "finishes", "tokens"
-        ):
+        columns: Iterable[Any] = rows.values_list("key", "first", "texts", "finishes", "tokens")
+        for key, first, texts, finishes, tokens in columns:
             yield Stored(key.bytes, first, list(map(types.Completion, texts, finishes, tokens)))
 
     def save(self, batches: list[Stored]) -> None:

@@ -1,7 +1,7 @@
 """Putting a verifier to work: evaluations, audits, votes and the playground."""
 
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -20,7 +20,7 @@ from annotator.views.charts import Chart, Point, Series
 from learning.answering import AXES, LINES, METHODS
 from learning.sampling import MOST_SAMPLES
 
-TONES: Final = ("accent", "warn", "muted", "good")
+TONES: dict[str, Any] = {"verifier": "accent", "best_of_n": "warn", "majority": "muted", "pass_at_n": "good"}
 
 
 class VerifierForm(forms.Form):
@@ -170,7 +170,7 @@ def vote_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
             kind="line",
             series=[
                 Series(LINES[line], [Point(point["count"], point[line]) for point in points], tone=tone)
-                for line, tone in zip(LINES, TONES, strict=True)
+                for line, tone in TONES.items()
             ],
         )
         for name, points in sorted(result.get("curves", {}).items(), reverse=True)
