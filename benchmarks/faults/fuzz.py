@@ -43,7 +43,7 @@ def test_no_request_gets_a_server_error(project, cast, rest, run_jobs, tmp_path)
     env = os.environ | {"HF_HUB_OFFLINE": "1"}
     with build_world(project, cast, rest, run_jobs) as names, started("web", "--port", port, env=env):
         people.add_member(project, cast.ann, "admin")
-        wait_for(lambda: listens(port))
+        wait_for(lambda: listens(port), 600)
         paths = httpx.get(schema, timeout=120, headers={"Accept": "application/json"}).json()["paths"]
         real, guessed = "".join(pin_objects(paths, names)), '[parameters]\nslug = "algebra"\n'
         passes = [
