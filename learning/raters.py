@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import combinations
 from math import comb
 
 from msgspec import Struct
@@ -37,13 +39,11 @@ def measure_agreement(panels: Panels) -> Agreement:
     for votes, times in panels.items():
         if len(votes) < 2:
             continue
-        counts = Counter(votes)
-        same = _matching_pairs(counts)
-        near = sum(counts[a] * counts[b] for a in counts for b in counts if a < b and within_window(a, b))
+        same, near = _count_pairs(votes)
         cases += times
         pairs += times * comb(len(votes), 2)
         exact += times * same
-        windowed += times * (same + near)
+        windowed += times * near
     return Agreement(cases, Share(exact, pairs), Share(windowed, pairs), krippendorff_alpha(panels))
 
 
@@ -58,16 +58,18 @@ def krippendorff_alpha(panels: Panels) -> float | None:
     for votes, times in panels.items():
         if len(votes) < 2:
             continue
-        counts = Counter(votes)
-        observed += times * (comb(len(votes), 2) - _matching_pairs(counts)) / (len(votes) - 1)
-        for vote, count in counts.items():
-            totals[vote] += times * count
+        observed += times * (comb(len(votes), 2) - _count_pairs(votes)[0]) / (len(votes) - 1)
+        for vote in votes:
+            totals[vote] += times
     if len(totals) < 2:
         return None
     size = totals.total()
-    expected = (comb(size, 2) - _matching_pairs(totals)) / (size - 1)
+    expected = (comb(size, 2) - sum(comb(count, 2) for count in totals.values())) / (size - 1)
     return 1 - observed / expected
 
 
-def _matching_pairs(counts: Counter[int]) -> int:
-    return sum(comb(count, 2) for count in counts.values())
+@lru_cache(maxsize=4096)
+def _count_pairs(votes: tuple[int, ...]) -> tuple[int, int]:
+    """How many pairs of the votes are the same, and how many share a window."""
+    pairs = list(combinations(votes, 2))
+    return sum(a == b for a, b in pairs), sum(within_window(a, b) for a, b in pairs)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Aggregate, Count, FloatField, Q, QuerySet
 from msgspec import Struct
 
@@ -100,7 +101,7 @@ def measure_experts(
             paused=member.paused,
             subjects=member.subjects,
             **timing[member.pk],
-            agreement=measure_agreement(+pairs[member.pk]),
+            agreement=measure_agreement(pairs[member.pk]),
             disputes=Share(judged[member.pk, True], judged[member.pk, True] + judged[member.pk, False]),
             gold=gold.get(member.pk, GoldScore()),
             qualification=qualification.get(member.pk, GoldScore()),
@@ -151,11 +152,12 @@ def _against_peers(votes: QuerySet[Assignment]) -> tuple[dict[int, Tally], Count
     """For each member: the pairs of their vote and a peer's, and their cases by whether they were disputed."""
     pairs: dict[int, Tally] = defaultdict(Counter)
     judged: Counter[tuple[int, bool | None]] = Counter()
-    rows = votes.values_list("member", "first_error", "case__votes", "case__disputed").annotate(n=Count("*"))
-    for member_id, own, panel, disputed, n in rows:
-        judged[member_id, disputed] += n
-        if own in panel:
-            panel.remove(own)
-            for peer in panel:
-                pairs[member_id][own, peer] += n
+    # Grouping by member too would make a hundred times the groups, and the database would sort instead of hash.
+    rows = votes.values_list("first_error", "case__votes", "case__disputed").annotate(by=ArrayAgg("member"))
+    for own, panel, disputed, member_ids in rows:
+        with_peers = [(own, peer) for peer in (Counter(panel) - Counter([own])).elements()]
+        for member_id, n in Counter(member_ids).items():
+            judged[member_id, disputed] += n
+            for pair in with_peers:
+                pairs[member_id][pair] += n
     return pairs, judged

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Page
 from django.db.models import QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
@@ -21,6 +22,7 @@ from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from learning.types import CORRECT
 
+CASE_ROW = ("id", "state", "reported", "votes", "kind", "round__number")
 ON_A_CASE = ("adjudicate", "advise", "exclude", "refer", "dismiss")
 
 
@@ -36,15 +38,16 @@ class DecisionForm(forms.Form):
 @project_view(Role.REVIEWER)
 def disputes(request: HttpRequest, access: Access) -> HttpResponse:
     queue = request.GET.get("queue", "")
-    page = paginate(request, _rows(reviews.list_queue(access.project, access.user, queue)))
+    page = _page(request, reviews.list_queue(access.project, access.user, queue), *CASE_ROW)
     return render(request, "quality/disputes.html", {"page": page, "queue": queue})
 
 
-def _rows(cases: QuerySet[Case]) -> Any:
-    return cases.values(
-        *("id", "state", "reported", "votes", "kind", "wanted", "taken", "round__number", "subject"),
-        problem=Left("solution__problem__statement", 200),
-    )
+def _page(request: HttpRequest, rows: QuerySet[Any], *fields: str) -> "Page[Any]":
+    """Counting and skipping read ids alone. Only the rows shown are joined to their problems."""
+    page = paginate(request, rows.values_list("pk", flat=True))
+    shown = rows.model.objects.filter(pk__in=list(page.object_list)).order_by(*rows.query.order_by)
+    page.object_list = shown.values(*fields, problem=Left("solution__problem__statement", 300))
+    return page
 
 
 @project_view(Role.REVIEWER)
@@ -55,11 +58,8 @@ def label_list(request: HttpRequest, access: Access) -> HttpResponse:
         gold=True if request.GET.get("gold") else None,
         external_id=check_text("id", request.GET.get("id", "")),
     )
-    rows = found.values(
-        *("solution", "solution__external_id", "first_error", "source", "gold"),
-        problem=Left("solution__problem__statement", 200),
-    )
-    context = {"page": paginate(request, rows), "queue": "labels", "sources": Label.Source.values}
+    page = _page(request, found, "solution", "solution__external_id", "first_error", "source", "gold")
+    context = {"page": page, "queue": "labels", "sources": Label.Source.values}
     return render(request, "quality/labels.html", context)
 
 
@@ -155,7 +155,7 @@ def switch_gold(request: HttpRequest, access: Access, id: int) -> HttpResponse:
 
 @project_view(Role.EXPERT)
 def comparisons(request: HttpRequest, access: Access) -> HttpResponse:
-    page = paginate(request, _rows(panels.list_comparisons(access.member)))
+    page = _page(request, panels.list_comparisons(access.member), *CASE_ROW)
     return render(request, "quality/comparisons.html", {"page": page})
 
 
