@@ -67,6 +67,8 @@ def train_verifier(
         run = SupervisedRun(start, examples, scratch, settings)
         trained = train(run, lambda event: progress(event.step, event.steps))
         shutil.copytree(trained.model.name, folder, dirs_exist_ok=True)
+    # A new fact's embedding then reaches full strength at a learning rate that leaves the rest nearly alone.
+    LlamaConfig.from_pretrained(folder, rms_norm_eps=1e-7).save_pretrained(folder)
     return verifier
 
 

@@ -107,13 +107,13 @@ _SMALL = {"vllm": False, "gradient_checkpointing": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "practice": {
         "rft": {"keep": 1, "hints": "first"},
-        "supervised": {"steps": 100, "learning_rate": 3e-4, "micro_batch": 32},
+        "supervised": {"steps": 200, "micro_batch": 32},
         "dapo": {
             "steps": 10,
             "generation_batch": 8,
             "optimization_batch": 4,
             "micro_batch": 32,
-            "learning_rate": 5e-5,
+            "learning_rate": 2e-5,
         },
         "hardware": _SMALL | {"device": "cpu"},
         "checkpoint_steps": 500,
