@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import Count, Exists, OuterRef, Q
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from annotator.domain.launching import find_candidates, plan_round
 from annotator.domain.round_settings import RoundSettings, read_settings
 from annotator.domain.scoring import count_by_consistency, estimate_scoring
 from annotator.domain.staffing import staffing_warning
-from annotator.domain.tallies import Tally, count_labels, measure_effort
+from annotator.domain.tallies import MANY, STALE_SECONDS, Tally, count_labels, measure_effort
 from annotator.models.corpus import Split
 from annotator.models.labeling import Case
 from annotator.models.people import Project, Role
@@ -127,7 +128,12 @@ def _count_evaluation_samples(labels: dict[str, Tally], options: RoundSettings) 
 def _estimate_scoring(verifier: Verifier, candidates: int, cases: int, options: RoundSettings) -> Scoring:
     cost = estimate_scoring(verifier, candidates, cases, options.selection)
     uncertain = math.ceil(round(SelectionSettings(**options.selection).uncertain_share * cases, 6))
-    scores = _count_unqueued_scores(verifier)
+    key = f"scores:{verifier.pk}"
+    # The form asks again at every keystroke.
+    if (scores := cache.get(key)) is None:
+        scores = _count_unqueued_scores(verifier)
+        if sum(scores.values()) > MANY:
+            cache.set(key, scores, STALE_SECONDS)
     bins: Counter[int] = Counter()
     for value, count in scores.items():
         bins[math.ceil(round(value * BINS, 6))] += count

@@ -25,7 +25,7 @@ AT_WORK = timedelta(minutes=5)
 
 
 def sweep() -> None:
-    if settings.SENDS_EMAIL and cache.add("reminders swept", True, SWEEP_SECONDS):
+    if settings.SENDS_EMAIL and cache.add("reminders:swept", True, SWEEP_SECONDS):
         remind_experts()
 
 
