@@ -39,7 +39,7 @@ def compare(name, engine, verifier, candidates, measure_truth):
     )
 
 
-def simulate(name, step_counts, spread, size=20_000):
+def simulate(name, step_counts, spread, size=5000):
     """Each solution has its own Dirichlet distribution over verdicts, some far more spread than others."""
     draw = np.random.default_rng(1)
     steps = draw.choice(step_counts, size)
