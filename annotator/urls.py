@@ -1,26 +1,21 @@
-import importlib
-import pkgutil
-import sys
-from types import ModuleType
-from typing import Any
+"""Each module of pages or REST routes lists its own addresses."""
 
 from django.urls import include, path
 
-from annotator import api, views
+PAGES = """
+    accounts audit_log critiques decontamination health imports jobs launching learning mirror overview people pool
+    projects quality reference releases reviews rollouts rounds summaries users verifiers verifying webhooks workbench
+"""
+ROUTES = """
+    accounts assignments audit_log critiques decontamination exports imports jobs learning mirror people pool
+    projects quality releases reviews rollouts rounds schema summaries verifiers verifying webhooks
+"""
 
-
-def _routes(package: ModuleType) -> list[Any]:
-    names = (f"{package.__name__}.{module.name}" for module in pkgutil.iter_modules(package.__path__))
-    routes = []
-    for name in names:
-        try:
-            routes += getattr(importlib.import_module(name), "urlpatterns", [])
-        except ImportError as error:
-            print(f"SKIPPED {name}: {error}", file=sys.stderr)
-    return routes
-
-
-urlpatterns = [*_routes(views), path("api/v1/", include((_routes(api), "api")))]
+rest = [path("", include(f"annotator.api.{name}")) for name in ROUTES.split()]
+urlpatterns = [
+    *(path("", include(f"annotator.views.{name}")) for name in PAGES.split()),
+    path("api/v1/", include((rest, "api"))),
+]
 
 handler403 = "annotator.views.base.forbidden"
 handler404 = "annotator.views.base.not_found"

@@ -32,7 +32,7 @@ def warm_up(records: list[Record], folder: Path) -> Path:
         for record in records
     ]
     settings = read_settings(
-        "small", {"lora_rank": 0, "checkpoint_steps": 100, "supervised": {"batch": 2, "learning_rate": 1e-4}}
+        "small", {"lora_rank": 0, "checkpoint_steps": 100, "supervised": {"batch": 1, "learning_rate": 1e-4}}
     )
     return Path(run_program(SupervisedRun(verifier.model, examples, str(folder), settings)).model.name)
 
@@ -66,10 +66,8 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="ProcessBench's gsm8k.json")
     by_problem = {record.problem: record for record in read_records(parser.parse_args().file)}
     # The shortest, so that two cores get through it in minutes.
-    shortest = sorted(by_problem.values(), key=lambda record: len(record.problem + "".join(record.steps)))[
-        :84
-    ]
-    drawn = random.Random(0).sample(shortest, 84)
+    by_length = sorted(by_problem.values(), key=lambda record: len(record.problem + "".join(record.steps)))
+    drawn = random.Random(0).sample(by_length[:76], 76)
     pool, others = drawn[:60], drawn[60:]
     with tempfile.TemporaryDirectory() as scratch, Misstep.running(experts=3) as site:
         site.add_project("real")
@@ -78,11 +76,13 @@ def main() -> None:
             with path.open("rb") as file:
                 site.finish(site.upload(file, split=split, labels="ignore"))
         for name, model in {"cold": BASE, "warm": str(warm_up(others, Path(scratch, "warm")))}.items():
-            verifier = {"name": name, "model": model, "prompt": PROMPT, "sampling": {"max_tokens": 12}}
+            verifier = {"name": name, "model": model, "prompt": PROMPT, "sampling": {"max_tokens": 8}}
             site.admin.json("POST", f"{site.path}verifiers/", verifier)
 
-        plan = {"budget": 20, "settings": SETTINGS}
-        site.admin.json("POST", f"{site.path}rounds/", plan)
+        plan = {"budget": 10, "settings": SETTINGS}
+        site.admin.json(
+            "POST", f"{site.path}rounds/", {"budget": 2, "settings": SETTINGS | {"candidates": 4}}
+        )
         follow(site, 1)
         site.admin.json("POST", f"{site.path}rounds/1/cancel/")
         site.admin.json("POST", f"{site.path}verifiers/warm/promote/")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from statistics import fmean
+from typing import Any
 
 from django.db.models import Count, F, QuerySet
 from msgspec import Struct
@@ -74,9 +75,8 @@ def list_measured(project: Project) -> list[Measured]:
 def list_curves(job: Job) -> list[Curve]:
     """A resumed job repeats the steps since its checkpoint, and the later point stands."""
     values: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
-    for place, point in enumerate(
-        job.lines.filter(data__isnull=False).order_by("pk").values_list("data", flat=True)
-    ):
+    points: Any = job.lines.filter(data__isnull=False).order_by("pk").values_list("data", flat=True)
+    for place, point in enumerate(points):
         for name, value in point.items():
             if name not in ("step", "steps") and not isinstance(value, str):
                 values[point.get("phase", ""), name][point.get("step", place)] = value
@@ -101,11 +101,11 @@ def count_positions(project: Project, verifier: Verifier | None, split: str) -> 
     return Positions(_spread(labels, _reach(labels)))
 
 
-def _reach(counts: Counter[int | None]) -> int:
+def _reach(counts: Counter[Any]) -> int:
     return min(max((index for index in counts if index is not None), default=CORRECT), LAST_POSITION) + 1
 
 
-def _spread(counts: Counter[int | None], size: int) -> list[int]:
+def _spread(counts: Counter[Any], size: int) -> list[int]:
     spread = [0] * size
     for index, count in counts.items():
         if index is not None and index != CORRECT:

@@ -1,6 +1,7 @@
 """How far a round has come, how long it has to go, and what its labels say of the verifier that chose them."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Count, Min, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Left
@@ -72,7 +73,7 @@ def list_stages(round: Round) -> list[Stage]:
 def measure_progress(round: Round) -> Progress:
     counts = count_cases(round)
     if round.state != State.ANNOTATING:
-        return Progress(counts, 0, round.job and estimate_job(round.job), None)
+        return Progress(counts, 0, estimate_job(round.job) if round.job else None, None)
     seats = SEATS
     if round.strategy == Round.Strategy.CALIBRATION:
         seats = labellers(round.project).filter(role=Role.EXPERT).count()
@@ -123,11 +124,11 @@ def describe_cases(round: Round, ids: list[int]) -> list[Case]:
     page = list_cases(round).filter(pk__in=ids)
     rows = list(_with_verdicts(page, round).annotate(start=Left("solution__problem__statement", 300)))
     for case in rows:
-        vars(case)["verdict"] = plurality(vars(case)["verdicts"] or [])
+        case.verdict = plurality(case.verdicts or [])
     return rows
 
 
-def _with_verdicts(cases: QuerySet[Case], round: Round) -> QuerySet[Case]:
+def _with_verdicts(cases: QuerySet[Case], round: Round) -> QuerySet[Any]:
     label = Label.objects.filter(solution=OuterRef("solution"), current=True)
     score = PoolScore.objects.filter(verifier=round.verifier_id or 0, solution=OuterRef("solution"))
     return cases.annotate(

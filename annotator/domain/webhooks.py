@@ -87,7 +87,7 @@ def _enqueue(webhook: Webhook, event: str, data: dict[str, Any]) -> Job:
         "timestamp": timezone.now().isoformat(),
         "data": {"project": webhook.project.slug, **data},
     }
-    message = {"message_id": f"msg_{secrets.token_hex(16)}", "payload": payload}
+    message: dict[str, Any] = {"message_id": f"msg_{secrets.token_hex(16)}", "payload": payload}
     return jobs.enqueue(deliver, webhook.project, kind=KIND, webhook=webhook.pk, host=webhook.host, **message)
 
 

@@ -1,7 +1,16 @@
 """The tables and their constraints. Import a table from its own module."""
 
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+from annotator.models import (  # noqa: F401
+    audit_log,
+    bench,
+    corpus,
+    jobs,
+    labeling,
+    mirror,
+    notices,
+    people,
+    rounds,
+    traces,
+    verifications,
+    verifiers,
+)

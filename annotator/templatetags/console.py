@@ -63,7 +63,9 @@ def sections(context: Any) -> list[Section]:
     for group, name, label, role in SECTIONS:
         if access.role.covers(role) and name not in unused:
             shown.append(Section(group, label, reverse(name, args=[access.project.slug])))
-    around = [section for section in shown if context.request.path.startswith(section.url)]
+    path = context.request.path
+    # Every address starts with the overview's, which is in no group.
+    around = [one for one in shown if (path.startswith(one.url) if one.group else path == one.url)]
     if around:
         max(around, key=lambda section: len(section.url)).current = True
     return shown

@@ -66,7 +66,7 @@ def learning(request: HttpRequest, access: Access) -> HttpResponse:
         "verifier": verifier,
         "f1": chart_f1(curves.list_measured(project)),
         "positions": _chart_positions(curves.count_positions(project, verifier, split), verifier, split),
-        "curves": chart_curves(verifier and verifier.job),
+        "curves": chart_curves(verifier.job if verifier else None),
     }
     return render(request, "learning/curves.html", context)
 

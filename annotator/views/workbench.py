@@ -47,7 +47,7 @@ def _read_answer(request: HttpRequest) -> tuple[dict[str, Any], float | None]:
     form = AnswerForm(request.POST)
     for field, errors in form.errors.items():
         raise Refused(f"{field}: {errors[0]}")
-    answer = form.cleaned_data | {"explanation": form.cleaned_data["explanation"] or ""}
+    answer: dict[str, Any] = form.cleaned_data | {"explanation": form.cleaned_data["explanation"] or ""}
     return answer, answer.pop("seconds")
 
 
