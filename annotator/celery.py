@@ -13,7 +13,7 @@ RUN_JOB = "misstep.run_job"
 
 def _pgmq_options() -> dict[str, Any]:
     """pgmq's client falls back to localhost:5432 for whatever it does not understand, so it is told in full."""
-    database = settings.DATABASES["default"]
+    database: dict[str, Any] = settings.DATABASES["default"]
     if options := database.get("OPTIONS"):
         raise MisstepError(
             f"The built-in broker would ignore {', '.join(options)} in DATABASE_URL. "

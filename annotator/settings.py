@@ -200,6 +200,8 @@ CONTENT_SECURITY_POLICY = {
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["annotator.api.conventions.TokenAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["annotator.api.conventions.TokenScope"],
+    # The OpenAPI description says what a route takes, so OPTIONS is refused.
+    "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_PAGINATION_CLASS": "annotator.api.conventions.Pages",
     "DEFAULT_PARSER_CLASSES": ["annotator.api.conventions.BoundedJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

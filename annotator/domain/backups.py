@@ -169,19 +169,19 @@ def _server_major() -> int:
 
 
 @contextmanager
-def _client(program: str, *arguments: str, **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
+def _client(program: str, *arguments: str, **streams: Any) -> Iterator[subprocess.Popen[Any]]:
     """Run pg_dump or pg_restore on our database. The password goes by the environment, where `ps` is blind."""
     usable = {int(major): folder for major, folder in list_installations(program).items()}
     if max(usable) < _server_major():
         raise Refused(f"The database is PostgreSQL {_server_major()}. Install {program} of that version.")
     folder = usable.get(_server_major()) or usable[max(usable)]
-    database = settings.DATABASES["default"]
+    database: dict[str, Any] = settings.DATABASES["default"]
     address = {"host": "HOST", "port": "PORT", "dbname": "NAME", "user": "USER"}
     conninfo = make_conninfo(
         **{key: database[name] or None for key, name in address.items()}, **database["OPTIONS"]
     )
     env = os.environ | ({"PGPASSWORD": str(database["PASSWORD"])} if database["PASSWORD"] else {})
-    command = [folder / program, "--no-password", f"--dbname={conninfo}", *arguments]
+    command = [str(folder / program), "--no-password", f"--dbname={conninfo}", *arguments]
     with tempfile.TemporaryFile() as errors:
         with subprocess.Popen(command, env=env, stderr=errors, **streams) as client:
             yield client

@@ -21,7 +21,7 @@ PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
 FORM_METHODS = ["get", "head", "post"]
 
 
-class JoinForm(UserCreationForm):  # type: ignore[type-arg]
+class JoinForm(UserCreationForm):
     class Meta:
         model = User
         fields = ("username", "email")

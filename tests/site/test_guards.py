@@ -77,6 +77,10 @@ def test_json_that_cannot_be_stored_is_refused_with_its_cause(cast, rest, body, 
     assert refusal.status_code == 400 and cause in refusal.json()["detail"]
 
 
+def test_options_is_refused_and_is_no_server_error(cast, rest):
+    assert rest(cast.admin).options(f"{P}rounds/").status_code == 405
+
+
 def test_characters_that_cannot_be_stored_are_shown_as_such(cast, rest):
     body = json.dumps({"name": "a\0b\ud800 \\u0000"})
     made = rest(cast.ann).post("/api/v1/tokens/", body, content_type="application/json")

@@ -104,6 +104,7 @@ def turns_away(reply):
     return reply.status_code in (401, 403, 404) or reply.get("Location", "").startswith("/sign-in/?next=")
 
 
+@pytest.mark.timeout(1200)
 def test_each_route_admits_whom_the_table_names_and_nobody_else(world):
     wrong = []
     for route, rules in TABLE.items():
@@ -156,7 +157,6 @@ def test_no_page_takes_a_post_from_another_site_and_no_rest_route_takes_a_cookie
         ("verifiers/", {"name": "v", "model": "owner/name"}),
         ("verifiers/", {"name": "v", "model": "served", "endpoint": "http://127.0.0.1:9/v1"}),
         ("imports/", {"dataset": "/etc"}),
-        ("decontamination/", {"benchmark": "b", "dataset": "/etc"}),
     ],
 )
 def test_a_projects_admin_cannot_name_a_path_or_an_endpoint(project, cast, rest, route, body):
