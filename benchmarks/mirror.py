@@ -96,7 +96,7 @@ def main(seeds: list[int]) -> None:
     results = []
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder).chmod(0o755)  # As root, PostgreSQL runs as another user, who must get through.
+            Path(folder).chmod(0o711)  # As root, PostgreSQL runs as another user, who must get through.
             results.append(run_chain(seed, Path(folder)))
         print(seed, json.dumps(results[-1]), flush=True)
     for method in results[0]:

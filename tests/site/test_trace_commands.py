@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from django.core.management import call_command
+from django.core.management import call_command, load_command_class
 
 from annotator.domain.verifiers import register_verifier
 from annotator.management import following
@@ -44,3 +44,11 @@ def test_the_commands_lead_from_problems_to_critiques_and_a_promotion(project, c
         register_verifier(server.row, "first", kind="mirror")
         assessed = command("mirror", "assess", "first", "--checks=1")
     assert command("mirror", "promote", assessed["assessment"])["on_wrong"] == 1
+
+
+def test_training_settings_are_not_taken_for_django_s_own():
+    parser = load_command_class("annotator", "mirror").create_parser("misstep", "mirror")
+    options = parser.parse_args(
+        ["solver", "--project=p", "--model=m", "--name=n", '--with={"preset": "small"}']
+    )
+    assert (options.settings, options.training) == (None, {"preset": "small"})

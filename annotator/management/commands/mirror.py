@@ -61,6 +61,7 @@ class Command(MisstepCommand):
 
     def handle(self, *, step: str, **options: Any) -> None:
         project = find_project(options["project"])
+        options["settings"] = options.get("training")  # Django takes an option of that name for its own.
         if "set" in options:
             options["critiques"] = critiques.find_set(project, options["set"])
         if "verifier" in options:
@@ -91,7 +92,7 @@ def add_training(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--name", required=True, help="what to register the result as")
     parser.add_argument(
-        "--with", dest="settings", type=json.loads, metavar="JSON", help="a preset, and what differs"
+        "--with", dest="training", type=json.loads, metavar="JSON", help="a preset, and what differs"
     )
     parser.add_argument("--prompt")
     parser.add_argument("--max-tokens", type=int, metavar="N")
