@@ -10,6 +10,7 @@ from annotator.api.structs import reply
 from annotator.domain import jobs
 from annotator.domain.access import access_job
 from annotator.domain.curves import Curve, list_curves
+from annotator.domain.rounds import cancel_job_and_round
 from annotator.domain.workers import QueueHealth, check_queues
 from annotator.models.jobs import Job, JobLine
 
@@ -88,7 +89,7 @@ class JobCurves(View):
 class CancelJob(View):
     @extend_schema(request=None, responses=JobSerializer)
     def post(self, request: Request, id: int) -> Response:
-        jobs.cancel_job(job := access_job(self.user, id))
+        cancel_job_and_round(job := access_job(self.user, id))
         return Response(JobSerializer(job).data)
 
 

@@ -13,7 +13,7 @@ from annotator.api.structs import reply
 from annotator.domain import estimates, rounds
 from annotator.domain.cases import count_cases
 from annotator.domain.figures import RoundFigures, measure_rounds
-from annotator.domain.launching import MAX_BUDGET, launch_round, list_warnings
+from annotator.domain.launching import MAX_BUDGET, launch_round, list_warnings, resume_with
 from annotator.domain.progress import Misses, Progress, count_misses, filter_cases, measure_progress
 from annotator.models.corpus import Split
 from annotator.models.labeling import Case
@@ -142,10 +142,14 @@ class RoundAction(ProjectView):
         return Response(RoundDetailSerializer(round).data)
 
 
+class ResumeRoundSerializer(ResumeSerializer):
+    training = serializers.DictField(required=False, help_text="Replaces the round's training settings.")
+
+
 class ResumeRound(ProjectView):
-    @extend_schema(request=ResumeSerializer, responses=RoundDetailSerializer)
+    @extend_schema(request=ResumeRoundSerializer, responses=RoundDetailSerializer)
     def post(self, request: Request, number: int) -> Response:
-        rounds.resume_round(round := rounds.find_round(self.project, number), **self.parse(ResumeSerializer))
+        resume_with(round := rounds.find_round(self.project, number), **self.parse(ResumeRoundSerializer))
         return Response(RoundDetailSerializer(round).data)
 
 

@@ -34,10 +34,6 @@ class Access:
     def is_admin(self) -> bool:
         return self.role.covers(Role.ADMIN)
 
-    @property
-    def is_reviewer(self) -> bool:
-        return self.role.covers(Role.REVIEWER)
-
 
 def access_project(user: User, slug: str, role: Role) -> Access:
     member = MEMBER.find(user.pk, slug)

@@ -68,7 +68,9 @@ def _hold_next(member: Member) -> int | None:
     # Gold comes only in place of real work: on an empty queue it would give itself away.
     if random.random() < member.project.gold_rate and (held := gold.take_hidden(member, peek_case(member))):
         return held
-    return take_case(member) or _retake_postponed(member, Q(case=None) | Q(case__taken__lt=F("case__wanted")))
+    return take_case(member) or _retake_postponed(
+        member, Q(cover__state=Case.State.OPEN) | Q(case__taken__lt=F("case__wanted"))
+    )
 
 
 def _retake_postponed(member: Member, which: Q) -> int | None:

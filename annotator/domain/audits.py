@@ -12,6 +12,7 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
 
 from annotator.domain import jobs, rounds
 from annotator.domain.cases import queueable
+from annotator.domain.decontamination import require_checked
 from annotator.domain.engines import open_verifier
 from annotator.domain.errors import Conflict, NotFound, Refused
 from annotator.domain.exports import Download, name_solution
@@ -131,6 +132,8 @@ def export_audit(job: Job, name: str) -> Download:
     if name not in exports:
         raise NotFound(f"An audit has findings.jsonl and cleaned.jsonl, and no {name}.jsonl.")
     require_result(job)
+    if name == "cleaned":
+        require_checked(job.project)
     # Labels and references may change after the audit, so no two downloads are taken to be the same.
     return Download(
         f"audit-{job.pk}-{name}.jsonl",
@@ -180,7 +183,9 @@ def require_result(job: Job) -> dict[str, Any]:
 def _narrow(project: Project, subset: str, generator: str) -> QuerySet[Solution]:
     given = {"problem__subset": subset, "generator": generator}
     filters = {name: value for name, value in given.items() if value}
-    return project.solutions.filter(problem__split=Split.TRAIN, step_count__gt=0, **filters)
+    return project.solutions.filter(
+        problem__split=Split.TRAIN, problem__contaminated=False, step_count__gt=0, **filters
+    )
 
 
 def _list_audited(job: Job) -> QuerySet[Solution]:

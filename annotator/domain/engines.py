@@ -50,8 +50,7 @@ class _JobEngine:
             # The parent first, in the order in which cancelling locks the two.
             if job.parent_id:
                 Job.objects.filter(pk=job.parent_id).update(tokens=F("tokens") + spent)
-            # Replies are progress, even where no share of the whole can yet be called done.
-            Job.objects.filter(pk=job.pk).update(tokens=F("tokens") + spent, fruitless_attempts=0)
+            Job.objects.filter(pk=job.pk).update(tokens=F("tokens") + spent)
         return replies
 
 
@@ -85,8 +84,16 @@ def open_model(run: Run, model: LanguageModel, planned_samples: int = 0) -> Iter
 @contextmanager
 def open_verifier(run: Run, verifier: Verifier, planned_samples: int = 0) -> Iterator[StoringEngine]:
     """As `open_model`, and each verification is stored and never paid for again."""
+
+    @contextmanager
+    def storing() -> Iterator[None]:
+        with run.writing():
+            yield
+            # What is stored is progress, even where no share of the whole can yet be called done.
+            Job.objects.filter(pk=run.job.pk).update(fruitless_attempts=0)
+
     with open_model(run, verifier.model, planned_samples) as metered:
-        engine = StoringEngine(metered, VerificationStore(verifier, run.writing))
+        engine = StoringEngine(metered, VerificationStore(verifier, storing))
         yield engine
         if engine.reused:
             run.log(f"{verifier}: {engine.reused:,} stored verifications were reused.")

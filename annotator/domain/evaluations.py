@@ -12,6 +12,7 @@ from annotator.domain.exports import list_labels, read_labelled
 from annotator.domain.runs import Run
 from annotator.domain.verifications import vary_reference
 from annotator.models.jobs import Job
+from annotator.models.labeling import Label
 from annotator.models.people import Project
 from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import Verifier
@@ -41,7 +42,7 @@ def start_evaluation(
     """`limits` are the job's `token_cap` and `pilot`."""
     if verifier.kind != Verifier.Kind.OPV:
         raise Refused(f"{verifier} names no step, so first-error labels cannot measure it.", field="verifier")
-    if not list_labels(verifier.project, split=split).exists():
+    if not list_measured(verifier.project, split).exists():
         raise Refused(
             f"The {split} split has no labels yet. Import some, or run a round on it.", field="split"
         )
@@ -90,7 +91,7 @@ def evaluate_verifier(
     exhaustive: bool = False,
 ) -> list[Judged]:
     """Store the verifier's scores on the split's current labels, and return its rows in a fixed order."""
-    labelled = {row.solution_id: row.record for row in read_labelled(list_labels(run.project, split=split))}
+    labelled = {row.solution_id: row.record for row in read_labelled(list_measured(run.project, split))}
     if not labelled:
         return []
     spec, stage = vary_reference(verifier, with_reference), f"Evaluating {verifier} on {split}"
@@ -116,6 +117,11 @@ def evaluate_verifier(
             },
         )
     return result.rows
+
+
+def list_measured(project: Project, split: str) -> QuerySet[Label]:
+    """A held-out twin of a problem that was trained on would flatter the verifier, so it does not count."""
+    return list_labels(project, split=split).filter(solution__problem__contaminated=False)
 
 
 def list_evaluations(project: Project) -> QuerySet[Evaluation]:

@@ -94,6 +94,19 @@ def _check_plan(project: Project, strategy: str, purpose: str, train: bool, sett
         )
 
 
+@transaction.atomic
+def resume_with(round: Round, token_cap: int | None = None, training: dict[str, Any] | None = None) -> None:
+    """Resume a round. One whose training has stopped may get other training settings, such as a smaller batch."""
+    rounds.lock_round(round)
+    if training is not None and training != round.settings.get("training", {}):
+        if round.state != Round.State.TRAINING or not round.project.current_verifier:
+            raise Refused(f"{round} is {round.state}, so its training settings stay.", field="training")
+        check_training(round.project, round.project.current_verifier, training)
+        round.settings["training"] = training
+        round.save()
+    rounds.resume_round(round, token_cap)
+
+
 def find_candidates(project: Project, split: str, *, traces: bool) -> QuerySet[Solution]:
     """What a round may queue and, with `traces`, what it may queue once that is summarized."""
     pool = project.solutions.filter(problem__split=split, problem__contaminated=False, retired=False)

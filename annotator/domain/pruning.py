@@ -1,9 +1,9 @@
 """Freeing space. Labels, scores, evaluations, releases and verifiers' weights are never touched."""
 
-import posixpath
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePosixPath
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
@@ -18,6 +18,7 @@ from annotator.models.bench import Release
 from annotator.models.corpus import Upload
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
+from annotator.models.verifiers import LanguageModel
 from annotator.storage import drop_file, list_files
 
 IN_USE = timedelta(days=1)
@@ -67,12 +68,13 @@ def _find_temporary() -> list[Path]:
 def _find_strays() -> list[str]:
     """Files that a killed program stored, but never got to name in the database."""
     # Listed before the rows are read, so that a file which gets its row meanwhile is kept.
-    stored = [*list_files("uploads"), *list_files("releases")]
+    stored = [*list_files("uploads"), *list_files("releases"), *list_files("models")]
     named = {
         *Upload.objects.values_list("file", flat=True),
         *Release.objects.values_list("folder", flat=True),
+        *chain(*LanguageModel.objects.values_list("weights", "adapter")),
     }
-    strays = (name for name in stored if named.isdisjoint([name, posixpath.dirname(name)]))
+    strays = (name for name in stored if named.isdisjoint([name, *map(str, PurePosixPath(name).parents)]))
     return [name for name in strays if default_storage.get_modified_time(name) < timezone.now() - IN_USE]
 
 

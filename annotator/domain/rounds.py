@@ -12,7 +12,7 @@ from annotator.domain import cases, jobs, webhooks
 from annotator.domain.errors import Conflict, NotFound
 from annotator.domain.people import lock_project
 from annotator.models.corpus import Split
-from annotator.models.jobs import Queue
+from annotator.models.jobs import Job, Queue
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Project
 from annotator.models.rounds import Round
@@ -164,6 +164,7 @@ def close_round(round: Round) -> None:
     if round.state != State.ANNOTATING:
         raise Conflict(f"{round} is {round.state}. Only one that is annotating can be closed early.")
     _end_annotation(round)
+    round.refresh_from_db()
 
 
 @transaction.atomic
@@ -174,6 +175,15 @@ def cancel_round(round: Round) -> None:
         jobs.cancel_job(round.job)
     cases.close_cases(round)
     enter(round, State.CANCELLED)
+
+
+def cancel_job_and_round(job: Job) -> None:
+    """A round cannot go on without its job, and left standing it would keep later rounds from training."""
+    if round := Round.objects.filter(job=job).first():
+        cancel_round(round)
+        job.refresh_from_db()
+    else:
+        jobs.cancel_job(job)
 
 
 @transaction.atomic
@@ -198,6 +208,7 @@ def resume_round(round: Round, token_cap: int | None = None) -> None:
         round.paused = False
         round.save()
         _start_next_training(round.project)
+        round.refresh_from_db()
 
 
 def _lock_open(round: Round) -> None:

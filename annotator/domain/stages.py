@@ -1,7 +1,7 @@
 """The work behind each state of a round. Each function is a job that ends by moving its round on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -31,24 +31,40 @@ FIRST_THRESHOLD = 0.25
 
 def choose(run: Run, number: int) -> None:
     round = _own_round(run, number)
+    while True:
+        picks, findings = _pick(run, round)
+        pool = find_candidates(round.project, round.purpose, traces=False)
+        with suppress(_Overtaken), _ending(run, round, findings):
+            if pool.filter(pk__in=[pick.solution_id for pick in picks]).count() < len(picks):
+                raise _Overtaken
+            findings["queued"] = cases.open_cases(round, picks)
+            if not findings["queued"]:
+                raise Refused("No solution was left to queue. Import more and retry, or cancel the round.")
+            rounds.enter(round, State.ANNOTATING, **findings)
+            return
+        run.log(
+            "Some picks were queued or labelled meanwhile, so the choice is made again from stored votes."
+        )
+
+
+class _Overtaken(Exception):
+    """Another round or an import got to a pick first."""
+
+
+def _pick(run: Run, round: Round) -> tuple[list[cases.Pick], dict[str, Any]]:
     if round.verifier:
-        picks, findings = _score_pool(run, round, round.verifier, turn=_turn(round, before=number))
-    else:
-        # Negative, so that a random round never draws the candidates of an uncertainty round.
-        drawn = _draw(run, round, round.budget, seed=-round.pk, quotas=round.settings.get("quotas"))
-        picks, findings = [cases.Pick(key) for key in drawn], {}
-    with _ending(run, round, findings):
-        findings["queued"] = cases.open_cases(round, picks)
-        if not findings["queued"]:
-            raise Refused("No solution was left to queue. Import more and retry, or cancel the round.")
-        rounds.enter(round, State.ANNOTATING, **findings)
+        return _score_pool(run, round, round.verifier, turn=_turn(round, before=round.number))
+    # Negative, so that a random round never draws the candidates of an uncertainty round.
+    drawn = _draw(run, round, round.budget, seed=-round.pk, quotas=round.settings.get("quotas"))
+    return [cases.Pick(key) for key in drawn], {}
 
 
 def train(run: Run, number: int) -> None:
     round = _own_round(run, number)
-    # A later attempt goes on from the same parent, even if an admin has promoted another since.
-    run.save(parent=run.job.checkpoint.get("parent", run.project.current_verifier_id))
-    parent = Verifier.objects.get(pk=run.job.checkpoint["parent"])
+    parent = Verifier.objects.get(pk=run.job.checkpoint.get("parent", run.project.current_verifier_id))
+    if parent.model.trainable:
+        # A later attempt goes on from the same parent, even if an admin has promoted another since.
+        run.save(parent=parent.pk)
     trained = train_verifier(run, parent, read_settings(round.settings).training, f"round-{number}")
     with _ending(run, round, {"verifier": trained.name}):
         round.trained = trained

@@ -31,6 +31,8 @@ class VerificationStore:
             yield Stored(key.bytes, first, list(map(types.Completion, texts, finishes, tokens)))
 
     def save(self, batches: list[Stored]) -> None:
+        if not batches:
+            return
         with self._writing():
             VerificationBatch.objects.bulk_create(
                 VerificationBatch(

@@ -105,7 +105,10 @@ def _path(job: Job) -> str:
 
 def _list_candidates(project: Project, split: str) -> QuerySet[Solution]:
     return project.solutions.filter(
-        Q(step_count__gt=0) | ~Q(trace=""), problem__split=split, replacement__isnull=True
+        Q(step_count__gt=0) | ~Q(trace=""),
+        problem__split=split,
+        problem__contaminated=False,
+        replacement__isnull=True,
     )
 
 

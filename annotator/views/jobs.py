@@ -7,7 +7,7 @@ from django.urls import path
 from annotator.domain import jobs
 from annotator.domain.access import Access
 from annotator.domain.errors import Refused
-from annotator.domain.rounds import STAGES
+from annotator.domain.rounds import STAGES, cancel_job_and_round
 from annotator.domain.workers import check_queues
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role
@@ -79,7 +79,7 @@ def change_job(request: HttpRequest, access: Access, id: int, action: str) -> Ht
     if action == "resume":
         jobs.resume_job(job, ResumeForm(request.POST).cap())
     else:
-        {"cancel": jobs.cancel_job, "pause": jobs.pause_job}[action](job)
+        {"cancel": cancel_job_and_round, "pause": jobs.pause_job}[action](job)
     return redirect(job)
 
 

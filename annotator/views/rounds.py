@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -5,14 +7,16 @@ from django.urls import path
 
 from annotator.domain import progress, rounds
 from annotator.domain.access import Access
+from annotator.domain.errors import Refused
 from annotator.domain.figures import measure_rounds
-from annotator.domain.launching import list_warnings
+from annotator.domain.launching import list_warnings, resume_with
 from annotator.models.corpus import Split
 from annotator.models.labeling import Case
 from annotator.models.people import Role
 from annotator.models.rounds import Round
 from annotator.views.base import P, choice_filter, paginate, project_view, read_filters
 from annotator.views.jobs import ResumeForm
+from annotator.views.launch_form import SettingsField
 from annotator.views.learning import chart_curves
 
 
@@ -24,6 +28,17 @@ class RoundFilters(forms.Form):
 class CaseFilters(forms.Form):
     state = choice_filter(Case.State.choices)
     reason = choice_filter(Case.Reason.choices[:3])
+
+
+class RetrainForm(forms.Form):
+    training = SettingsField(
+        label="Training settings", help_text='JSON, such as {"preset": "one-gpu", "max_length": 8192}.'
+    )
+
+    def read(self) -> dict[str, Any] | None:
+        if not self.is_valid():
+            raise Refused(f"The training settings were not changed. {self.errors['training'][0]}")
+        return self.cleaned_data["training"] if "training" in self.data else None
 
 
 @project_view(Role.ADMIN)
@@ -46,6 +61,7 @@ def round_detail(request: HttpRequest, access: Access, number: int) -> HttpRespo
         "figures": measure_rounds(access.project, round)[0],
         "misses": progress.count_misses(round),
         "charts": chart_curves(round.job) if round.state == Round.State.TRAINING else [],
+        "retrain": RetrainForm(initial=round.settings),
         "form": form,
         "page": page,
         "cases": progress.describe_cases(round, [case.pk for case in page]),
@@ -57,7 +73,7 @@ def round_detail(request: HttpRequest, access: Access, number: int) -> HttpRespo
 def change_round(request: HttpRequest, access: Access, number: int, action: str) -> HttpResponse:
     round = rounds.find_round(access.project, number)
     if action == "resume":
-        rounds.resume_round(round, ResumeForm(request.POST).cap())
+        resume_with(round, ResumeForm(request.POST).cap(), RetrainForm(request.POST).read())
     else:
         {"close": rounds.close_round, "cancel": rounds.cancel_round, "pause": rounds.pause_round}[action](
             round

@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 
 from annotator.domain import launching, rounds, stages, verifiers
+from annotator.domain.errors import Refused
+from annotator.domain.scoring import choose_cases
 from annotator.models.labeling import Case
 from tests.factories import add_solutions
 from tests.labeling import API, seat
@@ -225,6 +227,7 @@ def test_closing_early_goes_on_with_the_labels_that_there_are(
     label_all(1)
     closed = admin.post(API + "rounds/1/close/").json()
     assert (closed["state"], closed["counts"]["agreed"], closed["counts"]["closed"]) == ("training", 1, 2)
+    assert closed["job"]["kind"] == "training"
     assert admin.post(API + "rounds/1/cancel/").json()["state"] == "cancelled"
     assert run_jobs() == []
     assert project.labels.count() == 1
@@ -237,6 +240,72 @@ def test_retrying_the_job_of_a_cancelled_round_does_not_revive_it(project, admin
     admin.post(f"/api/v1/jobs/{job['id']}/resume/")
     assert [job.state for job in run_jobs()] == ["failed"]
     assert (show(admin)["state"], show(admin)["counts"]["total"]) == ("cancelled", 0)
+
+
+def test_cancelling_a_round_s_training_job_lets_the_next_round_train(
+    project, admin, server, pupil, run_jobs, label_all
+):
+    add_solutions(project, 10)
+    for _ in range(2):
+        launch(admin, budget=1, strategy="random")
+        run_jobs()
+    label_all(2)
+    assert admin.post(f"/api/v1/jobs/{show(admin)['job']['id']}/cancel/").json()["state"] == "cancelled"
+    run_jobs()
+    assert [show(admin, number)["state"] for number in (1, 2)] == ["cancelled", "done"]
+    assert {verifier.name for verifier in project.verifiers.all()} == {"base", "round-2"}
+
+
+def test_a_failed_training_is_retried_with_other_settings(
+    project, admin, cast, pages, server, pupil, run_jobs, label_all, monkeypatch
+):
+    def train_if_short(run, parent, settings, name):
+        if "max_length" not in settings:
+            raise Refused("Training ran out of memory.")
+        return register(project, pupil, name)
+
+    monkeypatch.setattr(stages, "train_verifier", train_if_short)
+    add_solutions(project, 10)
+    launch(admin, budget=1, strategy="random")
+    run_jobs()
+    label_all(1)
+    run_jobs()
+    browser = pages(cast.admin)
+    assert "Retry with these" in browser.get("/p/algebra/rounds/1/").text
+    assert browser.post("/p/algebra/rounds/1/resume/", {"training": "{"}).status_code == 400
+    browser.post("/p/algebra/rounds/1/resume/", {"training": '{"max_length": 512}'})
+    run_jobs()
+    assert show(admin)["state"] == "done"
+
+
+def test_picks_that_were_labelled_while_scoring_ran_are_replaced(
+    project, admin, server, run_jobs, monkeypatch
+):
+    def choose_then_lose_one(*arguments):
+        picks, findings = choose_cases(*arguments)
+        if not project.labels.exists():
+            project.labels.create(solution_id=picks[0].solution_id, first_error=-1, source="imported")
+        return picks, findings
+
+    monkeypatch.setattr(stages, "choose_cases", choose_then_lose_one)
+    add_solutions(project, 50)
+    launch(admin, budget=5, train=False)
+    run_jobs()
+    assert Case.objects.filter(solution__labels=None).count() == Case.objects.count() == 5
+
+
+def test_a_twin_of_a_trained_problem_has_no_say_in_a_promotion(
+    project, admin, server, pupil, run_jobs, label_all
+):
+    add_validation(project, 20)
+    twin = project.problems.filter(split="validation").first()
+    project.problems.filter(pk=twin.pk).update(contaminated=True)
+    add_solutions(project, 10)
+    launch(admin, budget=1)
+    run_jobs()
+    label_all(1)
+    run_jobs()
+    assert "20 faulty and 19 correct" in show(admin)["report"]["evaluating"]["reason"]
 
 
 def test_a_paused_round_hands_out_nothing_until_it_resumes(project, admin, cast, rest, run_jobs):

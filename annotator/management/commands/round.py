@@ -11,7 +11,8 @@ from annotator.api.rounds import RoundDetailSerializer
 from annotator.domain import rounds
 from annotator.domain.access import find_project
 from annotator.domain.errors import Refused
-from annotator.domain.launching import launch_round, list_warnings
+from annotator.domain.launching import launch_round, list_warnings, resume_with
+from annotator.domain.round_settings import read_settings
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.models.corpus import Split
@@ -20,7 +21,6 @@ from annotator.models.rounds import Round
 CHANGES: dict[str, Callable[[Round], None]] = {
     "close": rounds.close_round,
     "pause": rounds.pause_round,
-    "resume": rounds.resume_round,
     "cancel": rounds.cancel_round,
 }
 
@@ -34,7 +34,9 @@ def follow_round(round: Round) -> None:
 
 class Command(MisstepCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("action", nargs="?", default="launch", choices=["launch", "show", *CHANGES])
+        parser.add_argument(
+            "action", nargs="?", default="launch", choices=["launch", "show", "resume", *CHANGES]
+        )
         parser.add_argument("number", nargs="?", type=int, help="which round (default: the latest)")
         parser.add_argument("--project", required=True)
         parser.add_argument("--detach", action="store_true", help="do not wait for the round's jobs")
@@ -44,7 +46,11 @@ class Command(MisstepCommand):
         launch.add_argument("--purpose", choices=Split.values, default=Split.TRAIN)
         launch.add_argument("--train", action=argparse.BooleanOptionalAction)
         launch.add_argument(
-            "--with", dest="overrides", type=json.loads, metavar="JSON", help="round settings"
+            "--with",
+            dest="overrides",
+            type=json.loads,
+            metavar="JSON",
+            help="round settings; resume takes training and token_cap",
         )
 
     def handle(self, *, action: str, number: int | None, detach: bool, **options: Any) -> None:
@@ -56,7 +62,10 @@ class Command(MisstepCommand):
             round = launch_round(project, **plan, settings=options["overrides"])
         else:
             round = rounds.find_round(project, number or project.rounds.count())
-        if action in CHANGES:
+        if action == "resume":
+            given = read_settings(options["overrides"] or {})
+            resume_with(round, given.token_cap, given.training or None)
+        elif action in CHANGES:
             CHANGES[action](round)
         if not detach and action in ("launch", "close", "resume"):
             follow_round(round)
