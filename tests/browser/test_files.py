@@ -41,4 +41,4 @@ def test_an_odd_file_is_mapped_imported_and_released_through_the_pages(
     assert b'"label":1' in zipfile.ZipFile(download.value.path()).read("algebra-v1/bench.jsonl")
 
     tab.goto(f"{live_server.url}/api/docs/")
-    expect(tab.get_by_text("/api/v1/projects/{slug}/imports/").first).to_be_visible()
+    expect(tab.get_by_text("/api/v1/projects/{slug}/assignments/").first).to_be_visible()
