@@ -20,7 +20,7 @@ VERDICTS = [f"\\boxed{{{verdict}}}" for verdict in (True, False)]
 FACTS = {str(fact): fact for facts in DIGITS.facts.values() for fact in facts}
 
 
-def train_solver(folder: Path, seed: int = 0, steps: int = STEPS) -> Model:
+def train_solver(folder: Path, seed: int = 0, steps: int = STEPS, words: tuple[str, ...] = ()) -> Model:
     """A model that has seen few worked solutions, all of training problems. It can also spell critiques."""
     worked = [
         one.solution
@@ -32,7 +32,7 @@ def train_solver(folder: Path, seed: int = 0, steps: int = STEPS) -> Model:
     ]
     schedule = {"steps": steps, "learning_rate": 5e-3, "warmup": 0.05}
     with tempfile.TemporaryDirectory() as scratch:
-        start = new_model(Path(scratch, "start"), DIGITS, [AGREES, DISAGREES, *VERDICTS], seed)
+        start = new_model(Path(scratch, "start"), DIGITS, [AGREES, DISAGREES, *VERDICTS, *words], seed)
         settings = read_settings("practice", {"seed": seed, "supervised": schedule})
         shutil.copytree(train(SupervisedRun(start, examples, scratch, settings)).model.name, folder)
     return Model(str(folder))

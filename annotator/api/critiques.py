@@ -108,8 +108,9 @@ class Critiques(ProjectView):
 
 
 class CritiqueFile(FileView):
-    @extend_schema(operation_id="critique_set_file", responses=a_file())
-    def get(self, request: Request, id: int) -> HttpResponseBase:
+    @extend_schema(operation_id="critique_set_file", request=None, responses=a_file())
+    def post(self, request: Request, id: int) -> HttpResponseBase:
+        """A POST, since the exported problems can never be held out afterwards."""
         return send(request, critiques.export_critiques(critiques.find_set(self.project, id)))
 
 

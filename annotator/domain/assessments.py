@@ -49,7 +49,11 @@ def start_assessment(
     check_range(limit, 1, 20_000, field="limit")
     if not can_assess(verifier.project):
         raise Conflict(NOTHING_TO_ASSESS)
-    options = {"checks": checks, "beta": BETA[verifier.kind] if beta is None else beta, "limit": limit}
+    options: dict[str, Any] = {
+        "checks": checks,
+        "beta": BETA[verifier.kind] if beta is None else beta,
+        "limit": limit,
+    }
     return jobs.enqueue(
         assess_verifier,
         verifier.project,

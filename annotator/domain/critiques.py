@@ -16,6 +16,7 @@ from annotator.domain.engines import open_model
 from annotator.domain.errors import Conflict, NotFound, Refused, parse_field
 from annotator.domain.exports import Download, make_etag
 from annotator.domain.runs import Run
+from annotator.domain.training_sets import mark_trained_on, trainable_solutions
 from annotator.models.corpus import Problem, Solution, Split
 from annotator.models.mirror import Critique, CritiqueSet
 from annotator.models.people import Project
@@ -77,7 +78,7 @@ def start_synthesis(
     project = model.project
     if not critiquable(project).exists():
         raise Conflict("No training problem has both a reference and a solution with steps.")
-    options = {"limit": limit, "samples": samples, "prompt": prompt, "max_tokens": max_tokens}
+    options: dict[str, Any] = {"limit": limit, "samples": samples, "prompt": prompt, "max_tokens": max_tokens}
     job = jobs.enqueue(
         write_critiques, project, kind="critique", queue=model.queue, by=by, **options, **limits
     )
@@ -163,16 +164,13 @@ def list_critiques(critiques: CritiqueSet, fate: str = "") -> QuerySet[Critique]
 def trainable_critiques(critiques: CritiqueSet) -> QuerySet[Critique]:
     """By the splits and matches as they are now, less any critique that an expert found unsound."""
     kept = list_critiques(critiques, "kept").exclude(sound=False).order_by("pk")
-    return kept.filter(
-        solution__retired=False, solution__problem__split=Split.TRAIN, solution__problem__contaminated=False
-    )
+    return kept.filter(solution__in=trainable_solutions(critiques.project))
 
 
 def list_examples(critiques: CritiqueSet, prompt: str = "") -> Iterator[tuple[list[Message], str]]:
     """Each critique under the student's prompt, which has no reference. Its problem can never be held out again."""
     rows = trainable_critiques(critiques)
-    unmarked = Problem.objects.filter(split=Split.TRAIN, trained_on=False)
-    unmarked.filter(pk__in=rows.values("solution__problem")).update(trained_on=True)
+    mark_trained_on(rows.values("solution__problem"))
     for critique in rows.filter(solution__problem__trained_on=True).iterator(500):
         yield synthesis.ask_student(critique.solution.spec(), critiques.verifier_kind, prompt), critique.text
 

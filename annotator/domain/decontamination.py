@@ -130,7 +130,7 @@ def check_pool(run: Run, threshold: float, exact_only: bool) -> dict[str, Any]:
         part = run.part(number / len(passes), (number + 1) / len(passes))
         found += _compare(part, f"Comparing with {name}", known, suspects, vectors, threshold)
     with run.writing():
-        _replace_open_matches(lock_project(project), found)
+        _replace_open_matches(lock_project(project), found, exact_only)
     return {"problems": problems.count(), **count_matches(project)}
 
 
@@ -195,15 +195,16 @@ class _Vectors:
         return np.stack([np.frombuffer(stored[key], np.float16) for key in keys]).astype(np.float32)
 
 
-def _replace_open_matches(project: Project, found: list[Match]) -> None:
-    """Decisions stand, whichever way round a pair of twins is found."""
+def _replace_open_matches(project: Project, found: list[Match], exact_only: bool) -> None:
+    """Decisions stand, whichever way round a pair of twins is found. So does what this check could not see."""
 
     def pair(match: Match) -> tuple[int | None, frozenset[int | None]]:
         return match.original_id, frozenset([match.problem_id, match.twin_id])
 
     before = list(project.matches.all())
     known, current = set(map(pair, before)), set(map(pair, found))
-    stale = [match for match in before if match.state == Match.State.OPEN and pair(match) not in current]
+    visible = [match for match in before if not (exact_only and match.how == "similar")]
+    stale = [match for match in visible if match.state == Match.State.OPEN and pair(match) not in current]
     Match.objects.filter(pk__in=[match.pk for match in stale]).delete()
     # A benchmark may have been removed while the job ran.
     originals = set(BenchmarkProblem.objects.filter(benchmark__project=project).values_list("pk", flat=True))

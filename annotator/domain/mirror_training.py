@@ -1,16 +1,13 @@
 """Mirror-Critique's training: a solver by RL, and a verifier on critiques and then by balanced RL."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from annotator.domain import assessments, jobs
 from annotator.domain.bounds import check_range
@@ -19,8 +16,6 @@ from annotator.domain.decontamination import require_checked
 from annotator.domain.errors import Conflict, Refused
 from annotator.domain.people import lock_project
 from annotator.domain.rollouts import (
-    PROBLEMS_A_WRITE,
-    Drawn,
     check_solving_prompt,
     count_rollouts,
     keep_rollouts,
@@ -40,11 +35,19 @@ from learning.mirror.balance import pick_hard_pair
 from learning.mirror.synthesis import ask_student
 from learning.prompts import check_template
 from learning.solving import ask_for_solution
-from learning.training.runs import Example, NoSignal, Question, ReinforcedRun, SupervisedRun, Trained
+from learning.training.runs import (
+    Example,
+    NoSignal,
+    Question,
+    ReinforcedRun,
+    SupervisedRun,
+    Trained,
+)
 from learning.training.settings import Settings
-from learning.types import CORRECT, Completion, Finish, MisstepError, Sampling
+from learning.types import CORRECT, Completion, MisstepError, Sampling
 
 MAX_TOKENS = 2048
+ROLLOUT_BYTES_A_WRITE = 2**20
 ANSWER_REWARD = "learning.solving:reward_answer"
 VERDICT_REWARD = "learning.mirror.balance:reward_verdict"
 COLD_START = {"epochs": 3}
@@ -139,8 +142,12 @@ def train_solver(
 ) -> None:
     require_checked(run.project)
     parent, chosen = LanguageModel.objects.get(pk=model_id), resolve_settings(settings)[1]
-    claim_problems(run, _solvable(run.project).values("pk"))
-    problems = list(_solvable(run.project).filter(trained_on=True).defer("reference_solution").order_by("pk"))
+    # Later problems wait for the next job, so that checkpoints stay valid.
+    if "last_problem" not in run.job.checkpoint:
+        run.save(last_problem=run.project.problems.aggregate(last=Max("pk"))["last"])
+    solvable = _solvable(run.project).filter(pk__lte=run.job.checkpoint["last_problem"])
+    claim_problems(run, solvable.values("pk"))
+    problems = list(solvable.filter(trained_on=True).defer("reference_solution").order_by("pk"))
     questions = [
         Question(ask_for_solution(one.statement, prompt), {"reference_answer": one.reference_answer})
         for one in problems
@@ -153,40 +160,21 @@ def train_solver(
     model = store_weights(run.part(0.9, 0.92), parent, trained.model)
     model.name = find_free_name(run.project, name)
     # Before the model is registered, and a batch at a time, so that no lock is held for long.
-    kept = set(run.job.rollouts.values_list("problem", flat=True))
-    for batch in _read_rollouts(name_folder(run, plan, "solver") / "rollouts.jsonl", problems):
-        with run.writing():
-            keep_rollouts(run.job, model, [drawn for drawn in batch if drawn[0].pk not in kept])
+    with (name_folder(run, plan, "solver") / "rollouts.jsonl").open("rb") as file:
+        file.seek(run.job.checkpoint.get("rollouts_kept", 0))
+        while lines := file.readlines(ROLLOUT_BYTES_A_WRITE):
+            rollouts = map(msgspec.json.decode, lines)
+            drawn = [
+                (problems[one["question"]], [Completion(one["text"], one["finish"], 0)]) for one in rollouts
+            ]
+            with run.writing():
+                keep_rollouts(run.job, model, drawn)
+                run.save(rollouts_kept=file.tell())
     with run.writing():
         model.name = find_free_name(lock_project(run.project), model.name)
         model.save()
         run.succeed({"model": model.name, "steps": trained.steps, **count_rollouts(run.job)})
     clear_work(run)
-
-
-class _Line(msgspec.Struct):
-    question: int
-    text: str
-    finish: Finish
-
-
-def _read_rollouts(path: Path, problems: list[Problem]) -> Iterator[list[Drawn]]:
-    """By problem. Only the lines' places are held, since a real run's rollouts take gigabytes."""
-    decode = msgspec.json.Decoder(_Line).decode
-    places: dict[int, list[int]] = defaultdict(list)
-    with path.open("rb") as file:
-        for line in iter(file.readline, b""):
-            places[decode(line).question].append(file.tell() - len(line))
-
-        def read(place: int) -> Completion:
-            file.seek(place)
-            line = decode(file.readline())
-            return Completion(line.text, line.finish, 0)
-
-        questions = list(places)
-        for start in range(0, len(questions), PROBLEMS_A_WRITE):
-            batch = questions[start : start + PROBLEMS_A_WRITE]
-            yield [(problems[question], list(map(read, places[question]))) for question in batch]
 
 
 def train_on_critiques(
@@ -235,10 +223,10 @@ def train_on_critiques(
 def _reinforce(
     run: Run, start: Trained, prompt: str, sampling: Sampling, settings: Settings
 ) -> tuple[Trained, dict[str, int]]:
-    pairs = list_hard_pairs(run.project, prompt, settings.seed)
-    claim_problems(run, list(pairs))
-    allowed = set(run.project.problems.filter(trained_on=True).values_list("pk", flat=True))
-    questions = [question for problem, pair in pairs.items() if problem in allowed for question in pair]
+    # Drawn once, so that solutions that join the pool later leave checkpoints valid.
+    if "pairs" not in run.job.checkpoint:
+        run.save(pairs=pick_hard_pairs(run.project, settings.seed))
+    questions = _ask_about_pairs(run, run.job.checkpoint["pairs"], prompt)
     try:
         if not questions:
             raise NoSignal(
@@ -253,16 +241,26 @@ def _reinforce(
     return trained, {"pairs": len(questions) // 2, "rl_steps": trained.steps}
 
 
-def list_hard_pairs(project: Project, prompt: str = "", seed: int = 0) -> dict[int, list[Question]]:
-    """For each hard problem, a question about one right solution and one about a wrong one."""
+def pick_hard_pairs(project: Project, seed: int = 0) -> list[list[int]]:
+    """For each hard problem, the ids of one right solution and one wrong one."""
     solutions = trainable_solutions(project).filter(step_count__gt=0).annotate(draws=DRAWS)
     rows = solutions.prefetch_related("problem").order_by("problem_id", "pk").iterator(2000)
-    pairs, draw = {}, random.Random(seed)
-    for problem, own in groupby(rows, lambda solution: solution.problem_id):
-        drawn = [candidate for solution in own for candidate in [read_candidate(solution)] * solution.draws]
-        if pair := pick_hard_pair([candidate.correct for candidate in drawn], draw):
-            pairs[problem] = [
-                Question(ask_student(drawn[i].solution, "mirror", prompt), {"correct": drawn[i].correct})
-                for i in pair
-            ]
+    pairs, draw = [], random.Random(seed)
+    for _, own in groupby(rows, lambda solution: solution.problem_id):
+        drawn = [graded for one in own for graded in [(one.pk, read_candidate(one).correct)] * one.draws]
+        if pair := pick_hard_pair([correct for _, correct in drawn], draw):
+            pairs.append([drawn[index][0] for index in pair])
     return pairs
+
+
+def _ask_about_pairs(run: Run, pairs: list[list[int]], prompt: str) -> list[Question]:
+    """A pair goes whole if either solution can no longer be trained on."""
+    solutions = trainable_solutions(run.project).filter(pk__in=[pk for pair in pairs for pk in pair])
+    claim_problems(run, solutions.values("problem"))
+    found = solutions.filter(problem__trained_on=True).select_related("problem").defer("trace").in_bulk()
+    return [
+        Question(ask_student(found[pk].spec(), "mirror", prompt), {"correct": correct})
+        for pair in pairs
+        if all(pk in found for pk in pair)
+        for pk, correct in zip(pair, (True, False), strict=True)
+    ]

@@ -161,9 +161,21 @@ def keep_rollouts(job: Job, model: LanguageModel, drawn: Iterable[Drawn]) -> Non
     add_records(job.project, records.values(), source=f"Sampled from {model.name}")
     solutions = Solution.objects.filter(problem__in={problem for problem, _ in copies}, digest__in=records)
     ids: dict[UUID | None, int] = dict(solutions.values_list("digest", "pk"))
+    counts = Counter(
+        {(problem, ids[digest] if digest else None): n for (problem, digest), n in copies.items()}
+    )
+    # RL comes back to a problem in later steps.
+    earlier = job.rollouts.filter(problem__in={problem for problem, _ in copies})
+    counts.update(
+        {
+            (problem, solution): n
+            for problem, solution, n in earlier.values_list("problem", "solution", "copies")
+        }
+    )
+    earlier.delete()
     Rollout.objects.bulk_create(
-        Rollout(job=job, problem_id=problem, solution_id=ids[digest] if digest else None, copies=count)
-        for (problem, digest), count in copies.items()
+        Rollout(job=job, problem_id=problem, solution_id=solution, copies=n)
+        for (problem, solution), n in counts.items()
     )
 
 

@@ -86,7 +86,13 @@ def start_summaries(
     if not _wanted(model.project, split, retry).exists():
         place = f" in the {split} split" if split else ""
         raise Conflict(f"No trace{place} {'was set aside' if retry else 'is waiting for a summary'}.")
-    options = {"limit": limit, "split": split, "retry": retry, "attempts": attempts, "max_tokens": max_tokens}
+    options: dict[str, Any] = {
+        "limit": limit,
+        "split": split,
+        "retry": retry,
+        "attempts": attempts,
+        "max_tokens": max_tokens,
+    }
     return jobs.enqueue(
         summarize_pool,
         model.project,
@@ -226,7 +232,7 @@ def _write_summaries(
 
 
 def _stop_if_hopeless(model: LanguageModel, outcomes: Counter[str | None], left: int) -> None:
-    tried = outcomes - Counter(unfinished=outcomes["unfinished"])
+    tried = Counter({fault: count for fault, count in outcomes.items() if fault != "unfinished"})
     if left and not tried[None] and tried.total() >= FIRST_BATCH // 2:
         fault = str(tried.most_common(1)[0][0])
         raise MisstepError(

@@ -75,7 +75,7 @@ def critique_set(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     return render(request, "mirror/set.html", context)
 
 
-@project_view(Role.ADMIN)
+@project_view(Role.ADMIN, "POST")
 def critique_file(request: HttpRequest, access: Access, id: int) -> HttpResponseBase:
     return send(request, critiques.export_critiques(critiques.find_set(access.project, id)))
 

@@ -30,7 +30,7 @@ class CheckForm(forms.Form):
 def matches(request: HttpRequest, access: Access) -> HttpResponse:
     project = access.project
     last = decontamination.last_check(project)
-    form = CheckForm(posted(request), request.FILES or None, initial=last and last.params)
+    form = CheckForm(posted(request), request.FILES or None, initial=last.params if last else None)
     if request.method == "POST":
         access_project(access.user, project.slug, Role.ADMIN)
     if form.is_valid():

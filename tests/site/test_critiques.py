@@ -44,7 +44,7 @@ def synthesized(critic, run_jobs, **options):
 
 
 def exported(client, found):
-    reply = client.get(f"{API}critique-sets/{found.pk}.jsonl")
+    reply = client.post(f"{API}critique-sets/{found.pk}.jsonl")
     return [json.loads(line) for line in b"".join(reply.streaming_content).splitlines()]
 
 

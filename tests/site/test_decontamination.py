@@ -73,6 +73,8 @@ def test_a_rewording_is_kept_out_and_each_embedding_is_paid_for_once(
     )
     assert kept_out(project) == {REWORDED}
 
+    assert check(project, run_jobs)["kept_out"] == 1, "an exact-only check must not release a rewording"
+
     monkeypatch.delattr(Embedder, "embed")
     client.post(f"{API}decontamination/", {"threshold": 1.4}, format="json")
     assert run_jobs()[0].state == "succeeded"

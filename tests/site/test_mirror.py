@@ -2,13 +2,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import assessments, critiques, mirror_training, training_runs
+from annotator.domain import assessments, critiques, jobs, mirror_training, training_runs
 from annotator.domain.corpus import add_records
 from annotator.domain.errors import Conflict
+from annotator.domain.runs import Paused
 from annotator.domain.verifiers import promote_verifier, register_model, register_verifier
-from annotator.models.corpus import Problem
 from learning.practice.task import DIGITS, generate
 from learning.records import Record
+from learning.training.runs import ReinforcedRun, Trained
 from tests.site.scripted_models import scripted_model
 from tests.site.test_critiques import add_answers, criticize
 
@@ -98,10 +99,43 @@ def test_rl_gets_one_right_and_one_wrong_solution_of_each_hard_training_problem(
     add_answers(project, "Drawn often.", ["5", "6", "7"])
     often = project.solutions.filter(problem__statement="Drawn often.").first()
     run.job.rollouts.create(problem=often.problem, solution=often, copies=6)
-    [(problem, pair)] = mirror_training.list_hard_pairs(project).items()
-    assert Problem.objects.get(pk=problem).statement == "Hard."
-    assert [question.target["correct"] for question in pair] == [True, False]
-    assert "SECRET" not in str(pair)
+    [pair] = mirror_training.pick_hard_pairs(project)
+    right, wrong = (project.solutions.get(pk=pk, problem__statement="Hard.") for pk in pair)
+    assert [right.steps[1] == "I get \\boxed{5}", wrong.steps[1] == "I get \\boxed{5}"] == [True, False]
+
+
+def test_a_resumed_training_keeps_its_rows_while_the_pool_grows(project, run_jobs, monkeypatch):
+    plans = []
+
+    def pause_in_rl(run, plan, *names):
+        if isinstance(plan, ReinforcedRun):
+            plans.append(plan)
+            raise Paused("Paused.")
+        return Trained(plan.model, 2, 0, 1, {})
+
+    monkeypatch.setattr(mirror_training, "train_in_job", pause_in_rl)
+    monkeypatch.setattr(
+        mirror_training, "check_model", lambda *_: {"preset": "practice", "serving": "", "notes": []}
+    )
+    add_answers(project, "Hard.", ["5", "6", "6"])
+    with scripted_model(project, criticize) as critic:
+        found = critiques.start_synthesis(critic.row)
+        run_jobs()
+    found.job.refresh_from_db()
+    started = [
+        mirror_training.start_solver_training(critic.row, name="solver"),
+        mirror_training.start_verifier_training(critic.row, critiques=found, name="mirror"),
+    ]
+    run_jobs()
+    add_answers(project, "New.", ["5", "6", "7"])
+    add_answers(project, "Hard.", ["5"] * 9)
+    for job in started:
+        jobs.resume_job(job)
+    run_jobs()
+    assert [len(plan.questions) for plan in plans] == [1, 2, 1, 2]
+    assert plans[:2] == plans[2:]
+    assert [question.target["correct"] for question in plans[1].questions] == [True, False]
+    assert "SECRET" not in str(plans[1])
 
 
 def test_a_set_with_one_kind_of_verdict_trains_nothing(project, cast, pages, run_jobs):
@@ -123,7 +157,11 @@ def test_the_chain_trains_a_real_solver_and_real_verifiers(
     from tests import tiny_mirror as mirror
 
     # In this process, which saves importing torch four times. Training's own tests cover the child program.
-    monkeypatch.setattr(training_runs, "run_program", train)
+    plans = []
+    monkeypatch.setattr(
+        training_runs, "run_program", lambda plan, report: plans.append(plan) or train(plan, report)
+    )
+    monkeypatch.setattr(mirror_training, "ROLLOUT_BYTES_A_WRITE", 3000)
     client, settings = (
         rest(cast.admin),
         {"preset": "practice", "supervised": {"steps": 80, "learning_rate": 5e-3}},
@@ -133,10 +171,10 @@ def test_the_chain_trains_a_real_solver_and_real_verifiers(
     def perform(route, **body):
         reply = client.post(f"{API}{route}/", body, format="json")
         assert reply.status_code == 202, reply.json()
-        jobs = run_jobs()
-        assert [job.error for job in jobs] == [""] * len(jobs)
-        assert pages(cast.admin).get(jobs[0].get_absolute_url()).status_code == 200
-        return jobs[0].result
+        done = run_jobs()
+        assert [job.error for job in done] == [""] * len(done)
+        assert pages(cast.admin).get(done[0].get_absolute_url()).status_code == 200
+        return done[0].result
 
     for split, worked in [("train", generate(DIGITS, 80, 1)), ("validation", generate(DIGITS, 8, 2))]:
         own = [one.solution for one in worked]
@@ -145,11 +183,16 @@ def test_the_chain_trains_a_real_solver_and_real_verifiers(
             [Record(problem=one.problem, reference_answer=one.reference_answer) for one in own],
             split=split,
         )
-    base = register_model(project, "base", mirror.train_solver(tmp_path / "base", steps=80).name)
+    base = register_model(
+        project,
+        "base",
+        mirror.train_solver(tmp_path / "base", steps=80, words=("\\boxed{-1}", "\\boxed{0}")).name,
+    )
 
     rollouts = perform("solvers", model="base", name="solver", prompt="{{problem}}", **asking)
     solver = project.language_models.get(name="solver")
     assert weights_differ(base.spec(), solver.spec())
+    assert rollouts["drawn"] % 64 == 0, "each generation draws 8 prompts 8 times"
     assert (
         project.solutions.filter(generator="solver", problem__split="train").count()
         == rollouts["distinct"]
@@ -177,4 +220,10 @@ def test_the_chain_trains_a_real_solver_and_real_verifiers(
     )
     assert (trained["rl_steps"], project.verifiers.get(name="opv").kind) == (0, "opv")
     assert not project.labels.exists()
-    assert not project.problems.filter(split="validation", trained_on=True).exists()
+    solving, *verifying = (
+        {row.messages[0]["content"] for row in getattr(plan, "questions", None) or plan.examples}
+        for plan in plans
+    )
+    assert solving == set(project.problems.filter(split="train").values_list("statement", flat=True))
+    allowed = {"\n\n".join(one.steps) for one in project.solutions.filter(problem__split="train")}
+    assert [prompts <= allowed for prompts in verifying] == [True] * 3
