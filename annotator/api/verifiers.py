@@ -58,7 +58,7 @@ class VerifierSerializer(serializers.ModelSerializer[Verifier]):
     current = serializers.BooleanField()
     validation_f1 = serializers.FloatField(allow_null=True)
     bench_f1 = serializers.FloatField(allow_null=True)
-    trained_f1 = serializers.FloatField(allow_null=True, help_text="On validation, when its training ended.")
+    trained_f1 = serializers.FloatField(allow_null=True, help_text="Its first score on validation.")
 
     class Meta:
         model = Verifier

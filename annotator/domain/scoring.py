@@ -14,13 +14,14 @@ from annotator.domain.engines import keep_loaded, open_verifier
 from annotator.domain.errors import parse_field
 from annotator.domain.runs import Run
 from annotator.domain.verifications import list_verifications
-from annotator.models.corpus import Solution
+from annotator.models.corpus import Solution, Split
 from annotator.models.verifications import Chunk, PoolScore, VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import selection, types
 from learning.engines import Engine
 from learning.sampling import ParseWatch, Subject, Trial, fixed_rule, run_trials
 from learning.selection import Score, SelectionSettings, score
+from learning.variety import find_doubted_step, find_repeats
 
 Votes = dict[int, list[int | None]]
 
@@ -34,11 +35,9 @@ def choose_cases(
         scores = _score_candidates(run.part(0, 0.95), verifier, candidate_ids, budget, seed, options)
         with open_verifier(run, verifier) as engine:
             finish = partial(_finish_scores, run, engine, verifier, options.samples)
-            chosen = selection.choose_cases(scores, budget, finish, options, seed)
+            repeats_among = partial(_find_repeats, verifier)
+            chosen = selection.choose_cases(scores, budget, finish, options, seed, repeats_among)
     if not chosen.picks:
-        # So that a retry asks again, once the model has been given a longer context.
-        with run.writing():
-            verifier.pool_scores.filter(consistency=None).delete()
         selection.check_selection(chosen, _diagnose(verifier, candidate_ids[:20]))
     for note in chosen.notes:
         run.log(note)
@@ -70,6 +69,16 @@ def _score_candidates(
     for block in unfinished:
         scores += [score(pk, own, options.samples) for pk, own in _load_votes(verifier.pk, block).items()]
     return scores
+
+
+def _find_repeats(verifier: Verifier, ids: list[int]) -> set[int]:
+    doubted = {}
+    for start in range(0, len(ids), selection.BLOCK):
+        block = ids[start : start + selection.BLOCK]
+        solutions, votes = load_solutions(block), _load_votes(verifier.pk, block)
+        doubted |= {pk: find_doubted_step(solutions[pk].steps, votes[pk]) for pk in block}
+    labels = verifier.project.labels.filter(current=True, solution__problem__split=Split.TRAIN)
+    return find_repeats(doubted, labels.values_list("solution__steps", "first_error").iterator())
 
 
 def _finish_scores(
@@ -146,7 +155,9 @@ def _load_votes(verifier_id: int, ids: Sequence[int]) -> Votes:
 
 def _load_reusable_votes(verifier: Verifier, ids: Sequence[int]) -> Votes:
     """A reference can be added after a score, so votes that saw one are looked up by their prompt instead."""
-    return {} if verifier.with_reference else _load_votes(verifier.pk, ids)
+    votes = {} if verifier.with_reference else _load_votes(verifier.pk, ids)
+    # One that was too long may fit now. Outputs that merely did not parse are replayed from storage.
+    return {pk: own for pk, own in votes.items() if any(vote is not None for vote in own)}
 
 
 def load_solutions(ids: Iterable[int]) -> dict[int, types.Solution]:

@@ -1,5 +1,7 @@
 """Training a verifier on a project's labels: RFT, then DAPO, then one entry in the registry."""
 
+from collections.abc import Callable
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,8 @@ from django.db import transaction
 from annotator.domain import jobs, training_sets
 from annotator.domain.decontamination import require_checked
 from annotator.domain.errors import Refused
-from annotator.domain.evaluations import evaluate_verifier
-from annotator.domain.exports import list_labels, read_labelled
+from annotator.domain.evaluations import list_measured, start_evaluation
+from annotator.domain.exports import read_labelled
 from annotator.domain.people import lock_project
 from annotator.domain.rehearsals import rehearse_training
 from annotator.domain.runs import Run
@@ -23,12 +25,13 @@ from annotator.domain.training_runs import (
     store_weights,
     train_in_job,
 )
-from annotator.domain.verifiers import check_free_name, find_free_name, find_verifier, register_verifier
+from annotator.domain.verifiers import check_free_name, find_free_name, register_verifier
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job, Queue
 from annotator.models.people import Project
 from annotator.models.verifiers import LanguageModel, Verifier
 from learning.evaluation import evaluate
+from learning.sampling import silent
 from learning.training.rewards import FIRST_ERROR
 from learning.training.rft import Filtered, Labelled, build_examples, build_questions
 from learning.training.runs import NoSignal, ReinforcedRun, SupervisedRun, Trained, write_whole
@@ -54,7 +57,7 @@ def start_training(
 ) -> Job:
     """Train outside a round, from a verifier (the current one by default) or from any registered model."""
     verifier = verifier or project.current_verifier
-    if not (model := model or (verifier and verifier.model)):
+    if not (model := model or (verifier.model if verifier else None)):
         raise Refused("There is nothing to start from. Register a verifier or a model.", field="verifier")
     if verifier and verifier.kind != Verifier.Kind.OPV:
         raise Refused(f"{verifier} judges final answers, so labels cannot train it.", field="verifier")
@@ -72,8 +75,7 @@ def start_training(
         by=by,
         verifier_id=_ask_like(model, verifier).pk,
         settings=settings,
-        **({} if rehearse else {"name": name}),
-        **limits,
+        **(limits if rehearse else limits | {"name": name}),
     )
     jobs.append_log(job, [f"Preset: {plan['preset']}. {plan['serving']}", *plan["notes"]])
     return job
@@ -93,29 +95,38 @@ def _asking(verifier: Verifier) -> dict[str, Any]:
     return {name: getattr(verifier, name) for name in ("prompt", "sampling", "with_reference")}
 
 
-def perform_training(run: Run, verifier_id: int, settings: dict[str, Any], name: str) -> dict[str, Any]:
-    parent = Verifier.objects.get(pk=verifier_id)
-    trained = train_verifier(run, parent, settings, name or f"trained-{run.job.pk}")
-    scored: Any = find_verifier(run.project, trained.name)
-    return {"verifier": trained.name, "validation_f1": scored.trained_f1} | trained.provenance
+def perform_training(run: Run, verifier_id: int, settings: dict[str, Any], name: str) -> None:
+    def finish(trained: Verifier) -> None:
+        if list_measured(run.project, Split.VALIDATION).exists():
+            start_evaluation(trained, run.job.created_by, split=Split.VALIDATION)
+        run.succeed({"verifier": trained.name} | trained.provenance)
+
+    train_verifier(
+        run, Verifier.objects.get(pk=verifier_id), settings, name or f"trained-{run.job.pk}", finish
+    )
 
 
-def train_verifier(run: Run, parent: Verifier, settings: dict[str, Any], name: str) -> Verifier:
-    """A job registers one verifier. Another attempt resumes its training, or finds it registered."""
+def train_verifier(
+    run: Run,
+    parent: Verifier,
+    settings: dict[str, Any],
+    name: str,
+    finish: Callable[[Verifier], None] = silent,
+) -> Verifier:
+    """Registering is the last write, and `finish` shares its transaction. Another attempt resumes or finds it."""
+    if trained := Verifier.objects.filter(job=run.job).first():
+        return trained
     preset, chosen = resolve_settings(settings)
     with hold_gpus(run, chosen):
-        trained = Verifier.objects.filter(job=run.job).first()
-        if trained is None:
-            weights, provenance = _train(run.part(0, 0.9), parent, chosen)
-            model = store_weights(run.part(0.9, 0.92), parent.model, weights)
-            provenance |= {"preset": preset, "settings": msgspec.to_builtins(chosen)}
-            with run.writing():
-                model.name = find_free_name(lock_project(run.project), name)
-                model.save()
-                lineage = {"parent": parent, "job": run.job, "provenance": provenance}
-                trained = register_verifier(model, model.name, promote=False, **_asking(parent), **lineage)
-        clear_work(run)
-        evaluate_verifier(run.part(0.92, 1), trained, Split.VALIDATION)
+        weights, provenance = _train(run.part(0, 0.97), parent, chosen)
+    model = store_weights(run.part(0.97, 0.99), parent.model, weights)
+    provenance |= {"preset": preset, "settings": msgspec.to_builtins(chosen)}
+    with run.writing():
+        model.name = find_free_name(lock_project(run.project), name)
+        model.save()
+        lineage: dict[str, Any] = {"parent": parent, "job": run.job, "provenance": provenance}
+        finish(trained := register_verifier(model, model.name, promote=False, **_asking(parent), **lineage))
+    clear_work(run)
     return trained
 
 
@@ -136,7 +147,7 @@ def _fine_tune(
     run: Run, parent: Verifier, labelled: list[Labelled], settings: Settings
 ) -> tuple[Trained, dict[str, Any]]:
     acceptance = training_sets.top_up_samples(run.part(0, 0.4), parent, labelled, settings.rft)
-    kept = training_sets.load_samples(run.project, settings.rft.keep)
+    kept = training_sets.load_samples(parent, settings.rft.keep)
     missed = [row.key for row in labelled if row.key not in kept]
     for tally in acceptance:
         line = "{source}{0}: {matched:,} of {drawn:,} samples matched their label, and {kept:,} were kept."
@@ -159,10 +170,11 @@ def _fine_tune(
 def _measure(
     run: Run, parent: Verifier, model: Model, labelled: list[Labelled], settings: Settings
 ) -> tuple[Filtered, float | None]:
-    """DAPO's prompts and the F1 after RFT. They are kept beside the weights, for a later attempt."""
-    path = Path(model.adapter or model.name).with_name("measured.json")
+    """DAPO's prompts and the F1 after RFT. A later attempt with the same labels finds them kept."""
+    digest = blake2b(msgspec.json.encode([(row.key, row.label, row.ambiguous) for row in labelled]))
+    path = Path(model.adapter or model.name).with_name(f"measured-{digest.hexdigest()[:16]}.json")
     if not path.exists():
-        spec, held_out = parent.spec(), list_labels(run.project, split=Split.VALIDATION)
+        spec, held_out = parent.spec(), list_measured(run.project, Split.VALIDATION)
         records = [row.record for row in read_labelled(held_out)]
 
         def show(start: float, stage: str) -> Any:

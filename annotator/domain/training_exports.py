@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import Max, QuerySet
 
 from annotator.domain import decontamination
 from annotator.domain.exports import Download, check_format, fingerprint_labels, make_etag, read_labelled
-from annotator.domain.training_sets import trainable_labels
-from annotator.models.corpus import Problem, Split
+from annotator.domain.training_sets import list_samples, mark_trained_on, trainable_labels
 from annotator.models.labeling import Label
 from annotator.models.people import Project
-from annotator.models.verifiers import KeptSample
+from annotator.models.verifiers import KeptSample, Verifier
 from learning import types
 from learning.prompts import render_prompt
 from learning.records import MEDIA_TYPES, Record, encode_lines
@@ -37,8 +36,7 @@ def export_training_set(project: Project, shape: str, subset: str = "") -> Downl
 
 
 def _write_rows(project: Project, labels: QuerySet[Label], shape: str) -> Iterator[dict[str, Any]]:
-    unmarked = Problem.objects.filter(split=Split.TRAIN, trained_on=False)
-    unmarked.filter(pk__in=labels.values("solution__problem")).update(trained_on=True)
+    mark_trained_on(labels.values("solution__problem"))
     labelled = read_labelled(labels.filter(solution__problem__trained_on=True))
     if shape == "stepwise":
         yield from (_supervise_steps(each.record) for each in labelled)
@@ -47,7 +45,7 @@ def _write_rows(project: Project, labels: QuerySet[Label], shape: str) -> Iterat
     asked = {"prompt": current.prompt, "with_reference": current.with_reference} if current else {}
     verifier = types.Verifier(types.Model(""), **asked)  # type: ignore[arg-type]
     for chunk in batch(labelled):
-        samples = _read_samples([each.solution_id for each in chunk])
+        samples = _read_samples(current, [each.solution_id for each in chunk])
         for each in chunk:
             prompt = render_prompt(verifier, each.record.to_solution())
             for source, text in samples.get(each.solution_id) or [("label", _state_label(each.record))]:
@@ -66,12 +64,9 @@ def _state_label(record: Record) -> str:
     return f"{record.explanation}\n\n\\boxed{{{record.label}}}".lstrip()
 
 
-def _read_samples(solution_ids: list[int]) -> dict[int, list[tuple[str, str]]]:
-    """The verifications that RFT kept, less those whose label has been corrected since."""
-    kept = KeptSample.objects.filter(
-        solution__in=solution_ids, solution__labels__current=True, solution__labels__first_error=F("verdict")
-    )
+def _read_samples(verifier: Verifier | None, solution_ids: list[int]) -> dict[int, list[tuple[str, str]]]:
+    kept = list_samples(verifier).filter(solution__in=solution_ids) if verifier else KeptSample.objects.none()
     samples = defaultdict(list)
-    for solution, text in kept.order_by("pk").values_list("solution", "text"):
+    for solution, text in kept.values_list("solution", "text"):
         samples[solution].append(("verification", text))
     return samples

@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 from django.conf import settings as site
+from django.db.models import F
 
-from annotator.domain.engines import open_model
-from annotator.domain.runs import Run
+from annotator.domain.engines import count_allowance, open_model
+from annotator.domain.runs import Paused, Run
+from annotator.models.jobs import Job
 from annotator.models.verifiers import LanguageModel
 from annotator.storage import keep_folder
 from learning.engines import Engine
@@ -41,6 +43,11 @@ def train_in_job(run: Run, plan: TrainingRun, phase: str, title: str = "") -> Tr
     def report(event: Event) -> None:
         run.progress(event.step / event.steps, f"{title}: training")
         run.measure(phase=phase, step=event.step, **event.metrics)
+        if event.tokens:
+            with run.writing():
+                Job.objects.filter(pk=run.job.pk).update(tokens=F("tokens") + event.tokens)
+            if count_allowance(run.job) == 0 and event.step < event.steps:
+                raise Paused(f"{title} reached the token cap. Raise it to go on from the last checkpoint.")
 
     with hold_gpus(run, plan.settings):
         run.progress(0, f"{title}: loading the model")
@@ -59,7 +66,7 @@ def name_folder(run: Run, plan: TrainingRun, phase: str) -> Path:
 
 class _Unregistered:
     def __init__(self, model: Model) -> None:
-        self.spec = lambda: model
+        self.pk, self.spec = model, lambda: model
 
     def __str__(self) -> str:
         return "The model in training"

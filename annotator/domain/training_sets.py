@@ -28,11 +28,15 @@ def trainable_labels(project: Project) -> QuerySet[Label]:
     return project.labels.filter(current=True, solution__in=trainable_solutions(project))
 
 
+def mark_trained_on(problems: Collection[int] | QuerySet[Any]) -> None:
+    """No marked problem can be held out. Read the rows to train on after this, and only marked ones."""
+    unmarked = Problem.objects.filter(split=Split.TRAIN, contaminated=False, trained_on=False)
+    unmarked.filter(pk__in=problems).update(trained_on=True)
+
+
 def claim_problems(run: Run, problems: Collection[int] | QuerySet[Any]) -> None:
-    """Mark problems as trained on, so that none can be held out. Read the rows to train on after this."""
     with run.writing():
-        unmarked = Problem.objects.filter(split=Split.TRAIN, contaminated=False, trained_on=False)
-        unmarked.filter(pk__in=problems).update(trained_on=True)
+        mark_trained_on(problems)
 
 
 def claim_labels(run: Run) -> list[Labelled]:
@@ -51,12 +55,19 @@ def claim_labels(run: Run) -> list[Labelled]:
     ]
 
 
-def load_samples(project: Project, most: int) -> dict[int, list[str]]:
-    """The cumulative set, less the samples whose label has been corrected since."""
-    matching = trainable_labels(project).filter(solution__kept_samples__verdict=F("first_error"))
-    rows = matching.annotate(sample=F("solution__kept_samples__pk"), text=F("solution__kept_samples__text"))
+def list_samples(verifier: Verifier) -> QuerySet[KeptSample]:
+    """The cumulative set for the verifier's prompt, less the samples whose label has been corrected since."""
+    return KeptSample.objects.filter(
+        solution__in=trainable_solutions(verifier.project),
+        solution__labels__current=True,
+        solution__labels__first_error=F("verdict"),
+        asking=verifier.asking_key,
+    ).order_by("pk")
+
+
+def load_samples(verifier: Verifier, most: int) -> dict[int, list[str]]:
     kept = defaultdict(list)
-    for solution_id, text in rows.order_by("sample").values_list("solution_id", "text").iterator():
+    for solution_id, text in list_samples(verifier).values_list("solution", "text").iterator():
         kept[solution_id].append(text)
     return {solution_id: texts[:most] for solution_id, texts in kept.items()}
 
@@ -69,6 +80,7 @@ def top_up_samples(
     def keep(row: Labelled, texts: list[str], tally: Acceptance) -> None:
         fields = {
             "solution_id": row.key,
+            "asking": verifier.asking_key,
             "verdict": row.label,
             "source": tally.source,
             "hinted": tally.hinted,
@@ -77,7 +89,7 @@ def top_up_samples(
             KeptSample.objects.bulk_create(KeptSample(text=make_storable(text), **fields) for text in texts)
 
     if "acceptance" not in run.job.checkpoint:
-        kept = load_samples(run.project, settings.keep)
+        kept = load_samples(verifier, settings.keep)
         planned = settings.samples * sum(len(kept.get(row.key, ())) < settings.keep for row in labelled)
         teachers = [find_model(run.project, name) for name in settings.teachers]
         sources = [Source(verifier.name, partial(open_verifier, run, verifier, planned))]

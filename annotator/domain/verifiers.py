@@ -190,19 +190,19 @@ def find_last_promotion(verifier: Verifier) -> Promotion | None:
 
 
 def list_verifiers(project: Project) -> QuerySet[Verifier]:
-    """Newest first, each with its latest ProcessBench F1 and the one measured when its training ended."""
+    """Newest first, each with its latest ProcessBench F1 and its first on validation."""
     scores = Evaluation.objects.filter(verifier=OuterRef("pk"), with_reference=OuterRef("with_reference"))
 
-    def latest(**filters: Any) -> Subquery:
-        return Subquery(scores.filter(**filters).order_by("-pk").values("report__processbench_f1")[:1])
+    def score(split: str, order: str) -> Subquery:
+        return Subquery(scores.filter(split=split).order_by(order).values("report__processbench_f1")[:1])
 
     return (
         project.verifiers.select_related("model", "parent")
         .annotate(
             current=Q(project__current_verifier=F("pk"), project__current_verifier__isnull=False),
-            validation_f1=latest(split="validation"),
-            bench_f1=latest(split="bench"),
-            trained_f1=latest(split="validation", job=OuterRef("job")),
+            validation_f1=score("validation", "-pk"),
+            bench_f1=score("bench", "-pk"),
+            trained_f1=score("validation", "pk"),
         )
         .order_by("-pk")
     )

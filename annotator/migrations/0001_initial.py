@@ -1060,6 +1060,10 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                (
+                    "asking",
+                    models.UUIDField(help_text="The `asking_key` of the verifier that it was drawn for."),
+                ),
                 ("verdict", models.SmallIntegerField()),
                 ("text", models.TextField()),
                 ("source", models.TextField(help_text="The verifier or teacher that wrote it.")),

@@ -1,3 +1,6 @@
+from hashlib import blake2b
+from uuid import UUID
+
 import msgspec
 from django.db import models
 from django.urls import reverse
@@ -83,6 +86,11 @@ class Verifier(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("verifier", args=[self.project.slug, self.name])
 
+    @property
+    def asking_key(self) -> UUID:
+        """Verifiers with the same key send the same prompts, so they can train on the same samples."""
+        return UUID(bytes=blake2b(f"{self.with_reference} {self.prompt}".encode(), digest_size=16).digest())
+
     def spec(self) -> types.Verifier:
         return types.Verifier(
             model=self.model.spec(),
@@ -109,6 +117,7 @@ class KeptSample(models.Model):
     """A verification in RFT's cumulative set. It is trained on only while its verdict equals the label."""
 
     solution = models.ForeignKey("annotator.Solution", models.CASCADE, related_name="kept_samples")
+    asking = models.UUIDField(help_text="The `asking_key` of the verifier that it was drawn for.")
     verdict = models.SmallIntegerField()
     text = models.TextField()
     source = models.TextField(help_text="The verifier or teacher that wrote it.")

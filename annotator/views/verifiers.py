@@ -16,6 +16,7 @@ from annotator.downloads import send
 from annotator.models.people import Project, Role
 from annotator.models.verifiers import Verifier
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
+from annotator.views.launch_form import SettingsField
 from learning.prompts import load_template
 from learning.training.settings import PRESETS
 from learning.types import Sampling
@@ -63,7 +64,7 @@ class VerifierForm(ModelForm):
             **{name: getattr(like, name) for name in ("kind", "prompt", "with_reference")},
             **like.sampling,
         }
-        super().__init__(data, initial=copied)
+        super().__init__(data, initial=copied or None)
         if access.user.is_superuser:
             self.fields["model"].help_text += " A registered model's name also works."
             return
@@ -74,18 +75,16 @@ class VerifierForm(ModelForm):
 
 
 class TrainingForm(forms.Form):
-    verifier = forms.ModelChoiceField(None, label="Start from", to_field_name="name", empty_label=None)
-    model = forms.ModelChoiceField(
+    verifier: Any = forms.ModelChoiceField(None, label="Start from", to_field_name="name", empty_label=None)
+    model: Any = forms.ModelChoiceField(
         None, label="With the weights of", to_field_name="name", required=False, empty_label="That verifier"
     )
     name = forms.SlugField(label="Name of the result", max_length=100, required=False)
     preset = forms.ChoiceField(
         choices=[("", "To suit the machine"), *zip(PRESETS, PRESETS, strict=True)], required=False
     )
-    settings = forms.JSONField(
+    settings = SettingsField(
         label="Changes to the preset",
-        required=False,
-        widget=forms.Textarea({"rows": 3}),
         help_text='JSON, such as {"rft": {"teachers": ["big"]}, "dapo": {"steps": 0}}.',
     )
     rehearse = forms.BooleanField(
@@ -97,16 +96,11 @@ class TrainingForm(forms.Form):
         initial = {
             "verifier": project.current_verifier,
             "preset": changes.pop("preset", ""),
-            "settings": changes or None,
+            "settings": changes,
         }
         super().__init__(data, initial=initial)
         self.fields["verifier"].queryset = project.verifiers.filter(kind=Verifier.Kind.OPV).order_by("-pk")  # type: ignore[attr-defined]
         self.fields["model"].queryset = project.language_models.order_by("-pk")  # type: ignore[attr-defined]
-
-    def clean_settings(self) -> dict[str, Any]:
-        if not isinstance(changes := self.cleaned_data["settings"] or {}, dict):
-            raise forms.ValidationError("Write a JSON object, in braces.")
-        return changes
 
 
 @project_view(Role.ADMIN)

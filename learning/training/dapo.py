@@ -20,8 +20,7 @@ from trl import GRPOConfig, GRPOTrainer
 from trl.rewards import get_soft_overlong_punishment
 
 from learning.engines.loading import encode_prompt, prefilled_thinking
-from learning.records import encode_lines
-from learning.training.runs import NoSignal, ReinforcedRun
+from learning.training.runs import NoSignal, ReinforcedRun, write_whole
 from learning.types import Completion
 
 
@@ -58,8 +57,8 @@ class DapoTrainer(GRPOTrainer):
         """Hand TRL the chosen rollouts, so that it spends no forward pass on a flat group."""
         questions, completions, _, tokens, logps, masks = map(list, zip(*self.chosen, strict=True))
         prompt_tokens, texts = [self.prompts[q] for q in questions], [one.text for one in completions]
-        logps, masks = (None if column[0] is None else column for column in (logps, masks))
-        return prompt_tokens, tokens, None, texts, logps, masks, {}, None
+        from_vllm = (None if column[0] is None else column for column in (logps, masks))
+        return prompt_tokens, tokens, None, texts, *from_vllm, {}, None
 
     def _tokenize_prompts(self, prompts: list[str]) -> tuple[list[list[int]], None]:
         return [self.prompts[int(prompt)] for prompt in prompts], None
@@ -80,6 +79,7 @@ class DapoTrainer(GRPOTrainer):
         if not kept:
             raise NoSignal(self._explain_flatness(rollouts))
         metrics = self._metrics["train"]
+        metrics["sampled_tokens"].append(sum(len(rollout.tokens) for rollout in rollouts))
         metrics["kept_share"].append(len(kept) / len(drawn))
         metrics["sampled_reward"].append(fmean(rollout.outcome for rollout in rollouts))
         return [rollout for group in islice(cycle(kept), settings.generation_batch) for rollout in group]
@@ -105,12 +105,12 @@ class DapoTrainer(GRPOTrainer):
 
     def _keep(self, rollouts: list[Rollout]) -> None:
         if self.run.keep_rollouts and self.accelerator.is_main_process:
-            rows = (
+            rows = [
                 {"question": one.question, "text": one.completion.text, "finish": one.completion.finish}
                 for one in rollouts
-            )
-            with Path(self.run.folder, "rollouts.jsonl").open("ab") as file:
-                file.write(b"".join(encode_lines(rows)))
+            ]
+            # By step, so that a resumed run replaces what it samples again.
+            write_whole(Path(self.run.folder, f"rollouts-{self.state.global_step:08}.json"), rows)
 
     def _explain_flatness(self, rollouts: list[Rollout]) -> str:
         cut = sum(rollout.completion.finish == "truncated" for rollout in rollouts)

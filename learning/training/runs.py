@@ -54,9 +54,12 @@ TrainingRun = SupervisedRun | ReinforcedRun
 
 
 class Event(Struct, frozen=True):
+    """`tokens` counts what was sampled since the last event."""
+
     step: int
     steps: int
     metrics: dict[str, float]
+    tokens: int = 0
 
 
 OnEvent = Callable[[Event], None]
@@ -80,6 +83,13 @@ def find_result(run: TrainingRun) -> Trained | None:
 
 def result_path(run: TrainingRun) -> Path:
     return Path(run.folder, "trained.json")
+
+
+def join_rollouts(folder: Path) -> None:
+    """Until now each generation had a file of its own, which a resumed run replaced."""
+    with (folder / "rollouts.jsonl").open("wb") as file:
+        for path in sorted(folder.glob("rollouts-*.json")):
+            file.write(msgspec.json.Encoder().encode_lines(msgspec.json.decode(path.read_bytes())))
 
 
 def write_whole(path: Path, value: Any) -> None:

@@ -27,6 +27,7 @@ from learning.training.runs import (
     Trained,
     TrainingRun,
     find_result,
+    join_rollouts,
     result_path,
     write_whole,
 )
@@ -137,6 +138,7 @@ def _train(run: TrainingRun, on_event: OnEvent) -> Trained:
     if trainer.is_world_process_zero():
         if not weights_differ(run.model, model):
             raise MisstepError("Training left every weight as it was, so there is no new model.")
+        join_rollouts(Path(run.folder))
         write_whole(result_path(run), trained)
         shutil.rmtree(checkpoints, ignore_errors=True)
     return trained
@@ -186,7 +188,9 @@ class _Reporter(TrainerCallback):
             raise MisstepError(f"Training diverged at step {state.global_step}. Lower learning_rate.")
         if state.is_world_process_zero:
             metrics = {ours: logs[name] for name, ours in METRICS.items() if logs.get(name) is not None}
-            self.on_event(Event(state.global_step, state.max_steps, metrics))
+            self.on_event(
+                Event(state.global_step, state.max_steps, metrics, int(logs.get("sampled_tokens") or 0))
+            )
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Mark a checkpoint once every rank has written its part, since a kill can leave half of one."""

@@ -210,7 +210,9 @@ def test_every_token_weighs_the_same_so_a_long_sample_weighs_more(tmp_path):
     loss, lengths = loss_at_ratio(reinforced(tmp_path), 1.0, lambda lengths: lengths - lengths.mean())
 
     # Averaged within each sample first, these advantages would cancel.
-    assert loss == pytest.approx(-float((lengths * (lengths - lengths.mean())).sum() / lengths.sum()), abs=1e-3)
+    assert loss == pytest.approx(
+        -float((lengths * (lengths - lengths.mean())).sum() / lengths.sum()), abs=1e-3
+    )
     assert loss < -0.1
 
 
@@ -228,11 +230,13 @@ def test_the_length_penalty_grows_over_the_last_fifth_of_the_limit(tmp_path):
     assert torch.allclose(batch["advantages"], expected.flatten(), atol=1e-2)
 
 
-def test_rollouts_are_kept_on_request(tmp_path):
-    train(replace(reinforced(tmp_path), keep_rollouts=True))
+def test_rollouts_are_kept_on_request_and_once_however_often_a_step_is_repeated(tmp_path):
+    for _ in range(2):
+        train(replace(reinforced(tmp_path, dapo={"most_batches": 1}), keep_rollouts=True))
+        (tmp_path / "trained.json").unlink()
     rows = [json.loads(line) for line in (tmp_path / "rollouts.jsonl").read_text().splitlines()]
 
-    assert len(rows) >= 32 and {row["question"] for row in rows} == {0, 1, 2, 3}
+    assert len(rows) == 32 and {row["question"] for row in rows} == {0, 1, 2, 3}
 
 
 @pytest.mark.parametrize("plan", [supervised, reinforced])

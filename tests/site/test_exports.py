@@ -8,6 +8,7 @@ import pytest
 
 from annotator.domain import exports, faithfulness, people, releases, reviews
 from annotator.domain.corpus import add_records
+from annotator.domain.verifiers import add_verifier
 from annotator.models.jobs import Job
 from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import KeptSample, LanguageModel, Verifier
@@ -280,9 +281,10 @@ def test_training_sets_hold_the_train_split_alone_in_trls_formats(project, admin
     for split in ("bench", "validation"):
         add_solutions(project, 1, split, label=0)
     project.problems.filter(pk=add_solutions(project, 1, label=0)[0].problem_id).update(contaminated=True)
+    asking = add_verifier(project, "v1", "Qwen/Qwen3-8B").asking_key
     for solution, verdict in ((sound, -1), (faulty, 3)):
         KeptSample.objects.create(
-            solution=solution, verdict=verdict, text=f"So \\boxed{{{verdict}}}", hinted=False
+            solution=solution, asking=asking, verdict=verdict, text=f"So \\boxed{{{verdict}}}", hinted=False
         )
 
     assert [

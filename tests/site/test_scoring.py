@@ -98,6 +98,9 @@ def test_one_solution_that_is_too_long_leaves_99_scored(run, verifier, server):
     report = choose(run, verifier.pk)
     assert (report["scored"], report["unscored"]) == (99, 1)
 
+    server.script = lambda prompt, seed: boxed(-1)
+    assert choose(run, verifier.pk)["scored"] == 100
+
 
 def test_prompts_that_were_all_too_long_are_tried_again_on_a_retry(run, verifier, server):
     add_solutions(run.project, 3)
@@ -193,3 +196,18 @@ def test_two_real_workers_share_the_chunks_and_pay_for_nothing_twice(
     assert (job.state, round.cases.count(), verifier.pool_scores.count()) == ("succeeded", 5, 1000)
     assert server.samples == 2000
     assert 0 < helpers.get().tokens < job.tokens == 8000
+
+
+def test_a_case_whose_doubted_step_experts_have_labelled_waits_behind_the_others(run, verifier, server):
+    server.script = lambda prompt, seed: boxed(0 if seed % (2 if "KNOWN" in prompt else 4) == 0 else -1)
+    known, new = (
+        add_solutions(run.project, 1, steps=(f"A step on a {word} fact.",))[0] for word in ("KNOWN", "NEW")
+    )
+
+    def pick():
+        (chosen,), _ = scoring.choose_cases(run, verifier, [known.pk, new.pk], 1, 0, {"exhaustive": True})
+        return chosen.solution_id
+
+    assert pick() == known.pk
+    add_solutions(run.project, 1, steps=known.spec().steps, label=-1)
+    assert pick() == new.pk

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
+from django.utils import timezone
 
 from annotator.domain import jobs, training, training_runs, verifiers
 from annotator.domain.errors import Refused
@@ -17,6 +18,7 @@ from learning.training import rewards
 from learning.training.machine import Gpu, Machine
 from learning.training.runs import ReinforcedRun, SupervisedRun
 from learning.training.settings import merge_changes
+from tests.factories import add_solutions
 from tests.scripted import mock_server
 from tests.tiny import BRIEF, add_practice, register_tiny, tiny_verifier
 
@@ -50,7 +52,7 @@ def practice(project, plans):
 def train(project, run_jobs):
     def train(settings=RFT_ALONE, **options):
         training.start_training(project, settings=settings, **options)
-        return run_jobs()[-1]
+        return run_jobs()[0]
 
     return train
 
@@ -68,7 +70,7 @@ def test_training_registers_one_verifier_with_its_history_and_streams_its_curves
     project, cast, practice, plans, rest, pages, run_jobs
 ):
     started = rest(cast.admin).post(f"{API}/trainings/", {"name": "v2", "settings": SETTINGS}, format="json")
-    (job,) = run_jobs()
+    job, _ = run_jobs()
 
     assert (started.status_code, job.queue, job.state) == (202, "training", "succeeded"), job.error
     shown = rest(cast.admin).get(f"{API}/verifiers/v2/").json()
@@ -84,8 +86,9 @@ def test_training_registers_one_verifier_with_its_history_and_streams_its_curves
     assert "Samples drawn for RFT" in pages(cast.admin).get(job.get_absolute_url()).text
     assert not Path(plans[0].folder).exists()
 
-    type(job).objects.update(state="queued")
-    run_jobs()
+    assert (
+        training.train_verifier(SimpleNamespace(job=job), practice.verifier, SETTINGS, "v2") == job.verifier
+    )
     assert project.verifiers.count() == 2 and len(plans) == 2
 
 
@@ -93,7 +96,11 @@ def test_no_validation_or_bench_problem_reaches_any_training_set(project, practi
     held_out = project.solutions.exclude(problem__split="train")
     for label in project.labels.filter(solution__in=held_out):
         KeptSample.objects.create(
-            solution=label.solution, verdict=label.first_error, text="LEAK", hinted=False
+            solution=label.solution,
+            verdict=label.first_error,
+            text="LEAK",
+            asking=practice.verifier.asking_key,
+            hinted=False,
         )
     project.problems.filter(statement=practice.train[0].solution.problem).update(contaminated=True)
 
@@ -168,15 +175,48 @@ def test_a_resumed_job_ignores_newer_labels_and_repeats_no_finished_stage(
         patch.setattr(training, "store_weights", lambda *_: (_ for _ in ()).throw(Refused("Full.")))
         run_jobs()
     finished = [Path(plan.folder, "trained.json").stat().st_mtime_ns for plan in plans]
-    from tests.factories import add_solutions
-
     add_solutions(project, 1, label=0)
     monkeypatch.setattr(training, "clear_work", lambda run: None)
     jobs.resume_job(job)
-    (job,) = run_jobs()
+    job, _ = run_jobs()
 
     assert job.result["labels"] == 24
     assert [Path(plan.folder, "trained.json").stat().st_mtime_ns for plan in plans[2:]] == finished
+
+
+def test_dapo_counts_its_tokens_pauses_at_the_cap_and_then_follows_corrected_labels(
+    project, practice, plans, run_jobs, monkeypatch
+):
+    job = training.start_training(project, settings=SETTINGS)
+    before = []
+    with monkeypatch.context() as patch:
+        reinforce = training._reinforce
+
+        def capped(*arguments):
+            job.refresh_from_db()
+            before.append(job.tokens)
+            type(job).objects.update(token_cap=job.tokens + 1)
+            return reinforce(*arguments)
+
+        patch.setattr(training, "_reinforce", capped)
+        (job,) = run_jobs()
+    assert job.state == "paused" and job.tokens > before[0] + 32 and project.verifiers.count() == 1
+
+    project.labels.update(ambiguous=True)
+    jobs.resume_job(job, token_cap=10**9)
+    assert run_jobs()[0].result["dapo"]["ambiguous"] == 24
+
+
+def test_samples_drawn_under_another_prompt_are_not_trained_on(project, practice, plans, train):
+    train()
+    KeptSample.objects.update(text="OLD")
+    train(
+        verifier=verifiers.add_verifier(
+            project, "edited", "start", prompt="? {{steps}}", sampling={"max_tokens": 20}
+        )
+    )
+
+    assert "OLD" not in {example.completion for example in plans[1].examples}
 
 
 def test_any_registered_model_can_be_the_start(project, practice, train):
@@ -239,7 +279,7 @@ def test_a_launch_says_that_an_endpoint_alone_cannot_be_trained(project, cast, r
     add_practice(project, train=2)
     project.labels.all().delete()
     verifiers.add_verifier(project, "remote", "big", ["http://gpu.invalid/v1"])
-    refused = rest(cast.admin).post(f"{API}/rounds/", {"budget": 1}, format="json")
+    refused = rest(cast.admin).post(f"{API}/rounds/", {"budget": 1, "train": True}, format="json")
 
     assert refused.status_code == 400 and "cannot be trained" in refused.json()["train"][0]
     assert (
@@ -261,8 +301,6 @@ def test_a_launch_says_that_an_endpoint_alone_cannot_be_trained(project, cast, r
     ],
 )
 def test_a_launch_checks_the_training_workers_machine(project, settings, machine, message):
-    from django.utils import timezone
-
     verifier = register_tiny(project)
     ample = Machine([Gpu("0", "GPU-a", 80 * GIB, 0)], GIB, GIB, ["torch", "trl", "peft", "vllm"])
     worker = Worker(name="gpu", queues=[Queue.TRAINING], heartbeat=timezone.now())

@@ -1,5 +1,7 @@
 import pytest
 from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from annotator.domain import verifiers
 from learning.prompts import load_template
@@ -100,9 +102,6 @@ def test_the_command_registers_lists_promotes_and_rolls_back(project):
     "url", ["/p/algebra/verifiers/", "/p/algebra/models/", f"{API}/verifiers/", f"{API}/models/"]
 )
 def test_a_list_takes_as_many_queries_for_three_rows_as_for_one(project, cast, pages, rest, url):
-    from django.db import connection
-    from django.test.utils import CaptureQueriesContext
-
     client, counts, parent = (rest if url.startswith("/api") else pages)(cast.root), [], None
     for names in (["v1"], ["v2", "v3"]):
         for name in names:

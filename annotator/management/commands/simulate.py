@@ -45,7 +45,11 @@ class Command(MisstepCommand):
         )
         add("--rounds", type=between(1, 1000, int), default=8, help="(%(default)s)")
         add("--budget", type=COUNT, default=50, help="labels a round (%(default)s)")
-        add("--candidates", type=COUNT, help="solutions scored a round (20 times the budget)")
+        add(
+            "--candidates",
+            type=COUNT,
+            help="solutions scored a round (20 times the budget; a real round takes 5,000 or more)",
+        )
         add("--seeds", type=between(1, 100, int), default=3, help="(%(default)s)")
         add("--error-rate", type=between(0, 1), default=0.05, help="of each simulated expert (%(default)s)")
         add(
