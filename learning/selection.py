@@ -12,13 +12,9 @@ from msgspec import Meta, Struct
 from learning.engines import Engine
 from learning.sampling import MOST_SAMPLES, ParseWatch, Rule, Subject, Trial, Verdicts, fixed_rule, run_trials
 from learning.types import MisstepError, Solution, Verifier
-from learning.variety import find_doubted_step, find_repeats
 
 SAMPLES = 16
 HIGH = 0.5
-SHORTLIST = 10
-"""For each case of the budget, how many of the least consistent are searched for repeats."""
-
 BLOCK = 500
 """Candidates compete within blocks of about this many, so that no block or worker waits for another."""
 
@@ -31,7 +27,6 @@ class SelectionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     exhaustive: bool = False
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
     uncertain_share: Annotated[float, Meta(ge=0, le=1)] = 0.8
-    varied: bool = True
 
     def waves(self, share: float) -> list[tuple[int, float]]:
         """Each wave's votes, and the part of the candidates that gets them, for a budget of `share`."""
@@ -146,12 +141,8 @@ def choose_cases(
     finish: Callable[[list[int]], Iterable[Score]],
     settings: SelectionSettings,
     seed: int = 0,
-    repeats_among: Callable[[list[int]], set[int]] | None = None,
 ) -> Selection:
-    """The lowest scores, and a random draw of high ones. `finish` brings candidates to the full count.
-
-    A low score that `repeats_among` names is taken only when the other doubtful candidates run out.
-    """
+    """The lowest scores, and a random draw of high ones. `finish` brings candidates to the full count."""
     samples, threshold = settings.samples, settings.threshold
     pool = sorted(scores, key=lambda score: score.key)
     random.Random(seed).shuffle(pool)
@@ -174,10 +165,6 @@ def choose_cases(
 
     budget = min(budget, len(scored([])))
     lowest_first = sorted(scored([]), key=lambda score: (score.samples < samples, score.consistency))
-    if settings.varied and repeats_among:
-        doubtful = [score.key for score in lowest_first if score.consistency != 1][: SHORTLIST * budget]
-        fresh = set(doubtful) - repeats_among(doubtful)
-        lowest_first.sort(key=lambda score: score.key not in fresh)
     low = take(lowest_first, math.ceil(round(settings.uncertain_share * budget, 6)), lambda _: True)
     in_effect = max([threshold, *(score.consistency or 0 for score in low)])
     bar = max(HIGH, in_effect)
@@ -214,12 +201,8 @@ def select_cases(
     settings: SelectionSettings = SelectionSettings(),  # noqa: B008
     *,
     seed: int = 0,
-    labelled: Iterable[tuple[Sequence[str], int]] = (),
 ) -> Selection:
-    """Score the candidates and choose among them. Each pick's key is its position.
-
-    `labelled` holds the steps and the first error of each solution that experts have judged already.
-    """
+    """Score the candidates and choose among them. Each pick's key is its position."""
     subjects = [Subject(*numbered) for numbered in enumerate(candidates)]
     watch = ParseWatch()
 
@@ -236,11 +219,7 @@ def select_cases(
     def finish(keys: list[int]) -> list[Score]:
         return sample(Trial([subjects[i]], fixed_rule(settings.samples)) for i in keys)
 
-    def repeats_among(keys: list[int]) -> set[int]:
-        doubted = {i: find_doubted_step(candidates[i].steps, subjects[i].verdicts) for i in keys}
-        return find_repeats(doubted, labelled)
-
     scores = sample(map(in_waves, split_blocks(range(len(subjects)), seed)))
-    selection = choose_cases(scores, budget, finish, settings, seed, repeats_among)
+    selection = choose_cases(scores, budget, finish, settings, seed)
     check_selection(selection, watch.diagnose())
     return selection

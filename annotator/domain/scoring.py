@@ -14,14 +14,13 @@ from annotator.domain.engines import keep_loaded, open_verifier
 from annotator.domain.errors import parse_field
 from annotator.domain.runs import Run
 from annotator.domain.verifications import list_verifications
-from annotator.models.corpus import Solution, Split
+from annotator.models.corpus import Solution
 from annotator.models.verifications import Chunk, PoolScore, VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import selection, types
 from learning.engines import Engine
 from learning.sampling import ParseWatch, Subject, Trial, fixed_rule, run_trials
 from learning.selection import Score, SelectionSettings, score
-from learning.variety import find_doubted_step, find_repeats
 
 Votes = dict[int, list[int | None]]
 
@@ -35,8 +34,7 @@ def choose_cases(
         scores = _score_candidates(run.part(0, 0.95), verifier, candidate_ids, budget, seed, options)
         with open_verifier(run, verifier) as engine:
             finish = partial(_finish_scores, run, engine, verifier, options.samples)
-            repeats_among = partial(_find_repeats, verifier)
-            chosen = selection.choose_cases(scores, budget, finish, options, seed, repeats_among)
+            chosen = selection.choose_cases(scores, budget, finish, options, seed)
     if not chosen.picks:
         selection.check_selection(chosen, _diagnose(verifier, candidate_ids[:20]))
     for note in chosen.notes:
@@ -69,16 +67,6 @@ def _score_candidates(
     for block in unfinished:
         scores += [score(pk, own, options.samples) for pk, own in _load_votes(verifier.pk, block).items()]
     return scores
-
-
-def _find_repeats(verifier: Verifier, ids: list[int]) -> set[int]:
-    doubted = {}
-    for start in range(0, len(ids), selection.BLOCK):
-        block = ids[start : start + selection.BLOCK]
-        solutions, votes = load_solutions(block), _load_votes(verifier.pk, block)
-        doubted |= {pk: find_doubted_step(solutions[pk].steps, votes[pk]) for pk in block}
-    labels = verifier.project.labels.filter(current=True, solution__problem__split=Split.TRAIN)
-    return find_repeats(doubted, labels.values_list("solution__steps", "first_error").iterator())
 
 
 def _finish_scores(

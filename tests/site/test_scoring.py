@@ -196,18 +196,3 @@ def test_two_real_workers_share_the_chunks_and_pay_for_nothing_twice(
     assert (job.state, round.cases.count(), verifier.pool_scores.count()) == ("succeeded", 5, 1000)
     assert server.samples == 2000
     assert 0 < helpers.get().tokens < job.tokens == 8000
-
-
-def test_a_case_whose_doubted_step_experts_have_labelled_waits_behind_the_others(run, verifier, server):
-    server.script = lambda prompt, seed: boxed(0 if seed % (2 if "KNOWN" in prompt else 4) == 0 else -1)
-    known, new = (
-        add_solutions(run.project, 1, steps=(f"A step on a {word} fact.",))[0] for word in ("KNOWN", "NEW")
-    )
-
-    def pick():
-        (chosen,), _ = scoring.choose_cases(run, verifier, [known.pk, new.pk], 1, 0, {"exhaustive": True})
-        return chosen.solution_id
-
-    assert pick() == known.pk
-    add_solutions(run.project, 1, steps=known.spec().steps, label=-1)
-    assert pick() == new.pk
