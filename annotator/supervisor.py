@@ -17,7 +17,9 @@ import msgspec
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
-from annotator.domain import jobs, reminders, rounds, webhooks
+from annotator.domain.jobs import jobs, webhooks
+from annotator.domain.people import reminders
+from annotator.domain.rounds import rounds
 from annotator.local import lifeline
 from annotator.logs import facts, redact
 from annotator.models.jobs import Job, Queue

@@ -7,7 +7,7 @@ from celery import signals
 
 from annotator import supervisor
 from annotator.celery import RUN_JOB, app
-from annotator.domain import jobs
+from annotator.domain.jobs import jobs
 
 
 @app.task(name=RUN_JOB)

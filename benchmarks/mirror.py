@@ -23,7 +23,9 @@ SOLVER_RL = {"steps": 20, "generation_batch": 16, "optimization_batch": 8, "lear
 COLD_START = {"steps": 900, "learning_rate": 5e-3, "warmup": 0.05}
 VERIFIER_RL = {"steps": 20, "generation_batch": 16, "optimization_batch": 8, "learning_rate": 5e-5}
 SET_UP = """
-from annotator.domain import corpus, people, verifiers
+from annotator.domain.corpus import corpus
+from annotator.domain.people import people
+from annotator.domain.verifiers import verifiers
 from learning.records import read_records
 project = people.create_project("practice", "Practice")
 corpus.add_records(project, read_records({problems!r}))

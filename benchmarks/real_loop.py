@@ -91,7 +91,7 @@ def main() -> None:
             follow(site, number)
             replay(site, pool)
             ended = follow(site, number)
-            assert ended["state"] == "done", ended["job"]
+            assert ended["state"] == "done", site.admin.json("GET", f"/api/v1/jobs/{ended['job']['id']}/log/")
         print(json.dumps(site.admin.json("GET", f"{site.path}verifiers/{ended['trained']}/")["provenance"]))
         print(site.finish(site.admin.json("POST", f"{site.path}releases/", {"name": "v1"})))
         exported = {row["id"]: row["label"] for row in map(json.loads, site.export().splitlines())}

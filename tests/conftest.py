@@ -7,7 +7,8 @@ from django.test import Client
 from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
-from annotator.domain import accounts, jobs, people, runs
+from annotator.domain.jobs import jobs, runs
+from annotator.domain.people import accounts, people
 from annotator.local.database import database
 from annotator.models.jobs import Job
 

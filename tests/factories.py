@@ -1,6 +1,6 @@
 from itertools import count
 
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
 from learning.records import Record
 
 _numbers = count()

@@ -6,8 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from annotator.domain.cases import Pick, open_cases
-from annotator.domain.experts import set_rules
+from annotator.domain.labeling.cases import Pick, open_cases
+from annotator.domain.labeling.experts import set_rules
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
 

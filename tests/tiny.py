@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from annotator.domain import verifiers
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.verifiers import verifiers
 from learning.practice.task import DIGITS, generate
 from learning.records import Record
 

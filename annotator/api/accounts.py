@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import View
-from annotator.domain import accounts
+from annotator.domain.people import accounts
 from annotator.models.people import Token
 
 

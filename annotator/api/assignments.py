@@ -11,10 +11,10 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
 from annotator.api.structs import reply
-from annotator.domain import assignments, blind, history
-from annotator.domain.annotations import Receipt, submit
 from annotator.domain.errors import Conflict
-from annotator.domain.queue import REASONS, explain_empty_queue
+from annotator.domain.labeling import assignments, blind, history
+from annotator.domain.labeling.annotations import Receipt, submit
+from annotator.domain.labeling.queue import REASONS, explain_empty_queue
 from annotator.models.people import Role
 
 

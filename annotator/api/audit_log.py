@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
 from annotator.domain.access import require_site_admin
-from annotator.domain.audit_log import list_entries
+from annotator.domain.people.audit_log import list_entries
 from annotator.models.audit_log import AuditEntry
 
 

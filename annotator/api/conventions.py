@@ -8,7 +8,7 @@ from rest_framework import authentication, exceptions, pagination, parsers, perm
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotator.domain.accounts import find_token
+from annotator.domain.people.accounts import find_token
 from annotator.models.people import Token
 from learning.records import make_storable
 

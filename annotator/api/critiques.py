@@ -11,7 +11,7 @@ from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, a_file
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
-from annotator.domain import critique_checks, critiques
+from annotator.domain.mirror import critique_checks, critiques
 from annotator.downloads import send
 from annotator.models.mirror import Critique, CritiqueSet
 from annotator.models.people import Role

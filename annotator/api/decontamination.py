@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import decontamination
+from annotator.domain.corpus import decontamination
 from annotator.models.people import Role
 from annotator.models.traces import Benchmark, Match
 

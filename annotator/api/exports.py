@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from annotator.api.base import P, ProjectView
-from annotator.domain import exports, training_exports
+from annotator.domain.bench import exports, training_exports
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from learning.records import FORMATS

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, a_file
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import imports
+from annotator.domain.corpus import imports
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from learning.records import Mapping, NeedsMapping, limits, parse_mapping

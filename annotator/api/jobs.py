@@ -7,11 +7,11 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
 from annotator.api.structs import reply
-from annotator.domain import jobs
 from annotator.domain.access import access_job
-from annotator.domain.curves import Curve, list_curves
-from annotator.domain.rounds import cancel_job_and_round
-from annotator.domain.workers import QueueHealth, check_queues
+from annotator.domain.jobs import jobs
+from annotator.domain.jobs.workers import QueueHealth, check_queues
+from annotator.domain.rounds.rounds import cancel_job_and_round
+from annotator.domain.verifiers.curves import Curve, list_curves
 from annotator.models.jobs import Job, JobLine
 
 

@@ -9,9 +9,9 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.structs import reply
-from annotator.domain import comparisons, curves
-from annotator.domain.labels import find_solution
-from annotator.domain.verifiers import find_verifier
+from annotator.domain.labeling.labels import find_solution
+from annotator.domain.verifiers import comparisons, curves
+from annotator.domain.verifiers.verifiers import find_verifier
 from annotator.models.corpus import Split
 
 

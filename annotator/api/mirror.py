@@ -7,8 +7,8 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
-from annotator.domain import assessments, critiques, mirror_training
-from annotator.domain.verifiers import find_verifier
+from annotator.domain.mirror import assessments, critiques, mirror_training
+from annotator.domain.verifiers.verifiers import find_verifier
 from annotator.models.mirror import Assessment
 
 

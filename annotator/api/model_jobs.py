@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from annotator.domain.errors import NotFound, Refused
-from annotator.domain.verifiers import find_model
+from annotator.domain.verifiers.verifiers import find_model
 from annotator.models.people import Project
 
 

@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
-from annotator.domain import accounts, invitations, people
+from annotator.domain.people import accounts, invitations, people
 from annotator.models.people import Invitation, Member, Role
 
 

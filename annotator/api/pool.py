@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import grading, pool
+from annotator.domain.corpus import grading, pool
 from annotator.models.corpus import Problem, Solution, Split
 
 

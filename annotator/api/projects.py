@@ -6,9 +6,10 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView, View
 from annotator.api.structs import reply
-from annotator.domain import overview, people
 from annotator.domain.access import require_site_admin, visible_projects
-from annotator.domain.projects import update_project
+from annotator.domain.people import people
+from annotator.domain.people.projects import update_project
+from annotator.domain.rounds import overview
 from annotator.models.people import GuidelinesVersion, Project
 
 

@@ -10,8 +10,8 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.structs import reply
-from annotator.domain import experts, figures, timesheets
-from annotator.domain.rounds import find_round
+from annotator.domain.labeling import experts, figures, timesheets
+from annotator.domain.rounds.rounds import find_round
 from annotator.models.people import Member, Project
 
 

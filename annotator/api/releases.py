@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, SubsetSerializer, a_file, one_of
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import releases
+from annotator.domain.bench import releases
 from annotator.downloads import send
 from annotator.models.bench import Release
 

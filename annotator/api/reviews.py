@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.structs import reply
-from annotator.domain import gold, labels, panels, reviews
+from annotator.domain.labeling import gold, labels, panels, reviews
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Role
 

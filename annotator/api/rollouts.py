@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
-from annotator.domain.rollouts import start_sampling
+from annotator.domain.corpus.rollouts import start_sampling
 from annotator.models.corpus import Split
 
 

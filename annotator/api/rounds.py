@@ -10,11 +10,11 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, ResumeSerializer
 from annotator.api.structs import reply
-from annotator.domain import estimates, rounds
-from annotator.domain.cases import count_cases
-from annotator.domain.figures import RoundFigures, measure_rounds
-from annotator.domain.launching import MAX_BUDGET, launch_round, list_warnings, resume_with
-from annotator.domain.progress import Misses, Progress, count_misses, filter_cases, measure_progress
+from annotator.domain.labeling.cases import count_cases
+from annotator.domain.labeling.figures import RoundFigures, measure_rounds
+from annotator.domain.rounds import estimates, rounds
+from annotator.domain.rounds.launching import MAX_BUDGET, launch_round, list_warnings, resume_with
+from annotator.domain.rounds.progress import Misses, Progress, count_misses, filter_cases, measure_progress
 from annotator.models.corpus import Split
 from annotator.models.labeling import Case
 from annotator.models.rounds import Round

@@ -7,8 +7,8 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
-from annotator.domain import faithfulness, summaries
 from annotator.domain.access import access_project
+from annotator.domain.corpus import faithfulness, summaries
 from annotator.models.corpus import Split
 from annotator.models.people import Role
 from annotator.models.traces import Summary

@@ -11,10 +11,10 @@ from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, a_file
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
-from annotator.domain import verifier_exports, verifiers
 from annotator.domain.access import require_site_admin
-from annotator.domain.endpoints import find_unreachable
-from annotator.domain.training import start_training
+from annotator.domain.training.training import start_training
+from annotator.domain.verifiers import verifier_exports, verifiers
+from annotator.domain.verifiers.endpoints import find_unreachable
 from annotator.downloads import send
 from annotator.models.verifiers import LanguageModel, Verifier
 

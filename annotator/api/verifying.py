@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, a_file, one_of
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import audits, evaluations, judgements, votings
 from annotator.domain.errors import Refused
-from annotator.domain.verifiers import find_verifier
+from annotator.domain.verifiers import audits, evaluations, judgements, votings
+from annotator.domain.verifiers.verifiers import find_verifier
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.verifications import Evaluation

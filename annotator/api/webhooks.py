@@ -6,8 +6,8 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.jobs import JobSerializer, accepted
-from annotator.domain import webhooks
 from annotator.domain.access import require_site_admin
+from annotator.domain.jobs import webhooks
 from annotator.models.notices import Webhook
 
 

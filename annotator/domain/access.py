@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from annotator.domain.audit_log import note_project
 from annotator.domain.errors import Forbidden, NotFound
 from annotator.domain.lookups import Lookup
+from annotator.domain.people.audit_log import note_project
 from annotator.models.jobs import Job
 from annotator.models.people import Member, Project, Role
 

@@ -10,9 +10,12 @@ import msgspec
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from annotator.domain import accounts, annotations, assignments, jobs, people, verifiers
-from annotator.domain.corpus import add_records
-from annotator.domain.runs import Run
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.jobs import jobs
+from annotator.domain.jobs.runs import Run
+from annotator.domain.labeling import annotations, assignments
+from annotator.domain.people import accounts, people
+from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Queue
 from annotator.models.people import Member, Project, Role
 from annotator.storage import keep_folder

@@ -29,7 +29,7 @@ class MisstepCommand(BaseCommand):
         if not (self.audited and apps.ready):
             return super().execute(*args, **options)
         # Imported late, since the commands on files run without Django.
-        from annotator.domain.audit_log import recording_command
+        from annotator.domain.people.audit_log import recording_command
 
         with recording_command(self.__module__.rpartition(".")[2], options):
             return super().execute(*args, **options)

@@ -9,7 +9,7 @@ from django.conf import settings
 from tqdm import tqdm
 
 from annotator import supervisor
-from annotator.domain import jobs
+from annotator.domain.jobs import jobs
 from annotator.models.jobs import Job
 from learning.types import MisstepError
 

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any
 
 from annotator.domain.access import find_project
-from annotator.domain.verifiers import find_model
+from annotator.domain.verifiers.verifiers import find_model
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:

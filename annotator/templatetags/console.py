@@ -12,8 +12,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from annotator.domain.jobs import lacks_worker
-from annotator.domain.progress import estimate_job, list_stages
+from annotator.domain.jobs.jobs import lacks_worker
+from annotator.domain.rounds.progress import estimate_job, list_stages
 from annotator.models.jobs import Job
 from annotator.models.mirror import Critique
 from annotator.models.people import Project, Role

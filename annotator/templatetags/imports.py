@@ -1,6 +1,6 @@
 from django import template
 
-from annotator.domain.imports import describe_result
+from annotator.domain.corpus.imports import describe_result
 
 register = template.Library()
 register.filter(describe_result)

@@ -13,7 +13,7 @@ from django.urls import path, reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
-from annotator.domain import accounts, invitations, passwords
+from annotator.domain.people import accounts, invitations, passwords
 from annotator.models.people import Token
 from annotator.views.base import paginate, posted, signed_in
 

@@ -13,8 +13,8 @@ from django.urls import ResolverMatch, path
 from django.views.decorators.http import require_GET
 from rest_framework.exceptions import APIException
 
-from annotator.domain import audit_log
 from annotator.domain.access import Access, require_site_admin
+from annotator.domain.people import audit_log
 from annotator.models.audit_log import AuditEntry
 from annotator.models.people import Project, Role
 from annotator.views.base import P, paginate, project_view, read_filters, signed_in

@@ -5,8 +5,8 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import critique_checks, critiques
 from annotator.domain.access import Access
+from annotator.domain.mirror import critique_checks, critiques
 from annotator.downloads import send
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on

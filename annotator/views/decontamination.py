@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
-from annotator.domain import decontamination
 from annotator.domain.access import Access, access_project
+from annotator.domain.corpus import decontamination
 from annotator.models.people import Role
 from annotator.models.traces import Match
 from annotator.views.base import P, paginate, posted, project_view, refusals_on

@@ -8,8 +8,8 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import imports
 from annotator.domain.access import Access
+from annotator.domain.corpus import imports
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.people import Role

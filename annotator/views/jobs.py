@@ -4,11 +4,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import select_template
 from django.urls import path
 
-from annotator.domain import jobs
 from annotator.domain.access import Access
 from annotator.domain.errors import Refused
-from annotator.domain.rounds import STAGES, cancel_job_and_round
-from annotator.domain.workers import check_queues
+from annotator.domain.jobs import jobs
+from annotator.domain.jobs.workers import check_queues
+from annotator.domain.rounds.rounds import STAGES, cancel_job_and_round
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role
 from annotator.views.base import P, choice_filter, paginate, project_view, read_filters

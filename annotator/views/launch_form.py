@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from annotator.domain.launching import MAX_BUDGET
+from annotator.domain.rounds.launching import MAX_BUDGET
 from annotator.models.corpus import Split
 from annotator.models.people import Project
 from annotator.models.rounds import Round

@@ -4,8 +4,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from annotator.domain.access import Access
-from annotator.domain.estimates import Scoring, advise_splits, estimate_round
-from annotator.domain.launching import MAX_BUDGET, launch_round
+from annotator.domain.rounds.estimates import Scoring, advise_splits, estimate_round
+from annotator.domain.rounds.launching import MAX_BUDGET, launch_round
 from annotator.models.people import Role
 from annotator.views.base import P, posted, project_view, read_filters, refusals_on
 from annotator.views.charts import Chart, Point, Series

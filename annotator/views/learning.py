@@ -7,10 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from annotator.domain import comparisons, curves
 from annotator.domain.access import Access
-from annotator.domain.labels import find_solution
-from annotator.domain.verifiers import find_verifier
+from annotator.domain.labeling.labels import find_solution
+from annotator.domain.verifiers import comparisons, curves
+from annotator.domain.verifiers.verifiers import find_verifier
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role

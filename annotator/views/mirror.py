@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import assessments, critiques, mirror_training
 from annotator.domain.access import Access
+from annotator.domain.mirror import assessments, critiques, mirror_training
 from annotator.models.people import Project, Role
 from annotator.models.verifiers import Verifier
 from annotator.views.base import P, paginate, posted, project_view, refusals_on

@@ -2,9 +2,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import curves, overview
 from annotator.domain.access import Access
-from annotator.domain.progress import measure_progress
+from annotator.domain.rounds import overview
+from annotator.domain.rounds.progress import measure_progress
+from annotator.domain.verifiers import curves
 from annotator.models.people import Role
 from annotator.models.rounds import Round
 from annotator.views.base import P, project_view

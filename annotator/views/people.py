@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
-from annotator.domain import accounts, invitations, people
 from annotator.domain.access import Access
+from annotator.domain.people import accounts, invitations, people
 from annotator.models.people import Role
 from annotator.views.base import P, choice_filter, paginate, project_view, read_filters, refusals_on
 

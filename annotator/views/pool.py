@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import grading, pool, summaries
 from annotator.domain.access import Access
+from annotator.domain.corpus import grading, pool, summaries
 from annotator.domain.errors import Conflict
-from annotator.domain.labels import label_history
+from annotator.domain.labeling.labels import label_history
 from annotator.models.corpus import Split
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, project_view

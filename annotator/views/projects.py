@@ -6,9 +6,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from annotator.domain import people
 from annotator.domain.access import Access, require_site_admin
-from annotator.domain.projects import list_projects, update_project
+from annotator.domain.people import people
+from annotator.domain.people.projects import list_projects, update_project
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on, signed_in
 from annotator.views.launch_form import SettingsField

@@ -9,9 +9,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 
-from annotator.domain import experts, figures, timesheets
 from annotator.domain.access import Access
-from annotator.domain.labels import list_labels
+from annotator.domain.labeling import experts, figures, timesheets
+from annotator.domain.labeling.labels import list_labels
 from annotator.models.people import Project, Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
 

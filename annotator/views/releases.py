@@ -6,8 +6,8 @@ from django.urls import path
 from django.utils.safestring import mark_safe
 from markdown_it import MarkdownIt
 
-from annotator.domain import exports, releases, training_exports
 from annotator.domain.access import Access
+from annotator.domain.bench import exports, releases, training_exports
 from annotator.domain.errors import Refused
 from annotator.downloads import send
 from annotator.models.corpus import Split

@@ -12,10 +12,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
-from annotator.domain import gold, labels, panels, reviews
 from annotator.domain.access import Access
-from annotator.domain.entries import check_text
-from annotator.domain.summaries import is_summary
+from annotator.domain.corpus.summaries import is_summary
+from annotator.domain.labeling import gold, labels, panels, reviews
+from annotator.domain.labeling.entries import check_text
 from annotator.models.corpus import Solution
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Role

@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import rollouts
 from annotator.domain.access import Access
+from annotator.domain.corpus import rollouts
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from annotator.views.model_jobs import ModelJobForm, prompt_field, split_field

@@ -5,11 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import progress, rounds
 from annotator.domain.access import Access
 from annotator.domain.errors import Refused
-from annotator.domain.figures import measure_rounds
-from annotator.domain.launching import list_warnings, resume_with
+from annotator.domain.labeling.figures import measure_rounds
+from annotator.domain.rounds import progress, rounds
+from annotator.domain.rounds.launching import list_warnings, resume_with
 from annotator.models.corpus import Split
 from annotator.models.labeling import Case
 from annotator.models.people import Role

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import faithfulness, summaries
 from annotator.domain.access import Access, access_project
+from annotator.domain.corpus import faithfulness, summaries
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
 from annotator.views.model_jobs import ModelJobForm, split_field

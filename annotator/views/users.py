@@ -10,9 +10,9 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from annotator.domain import accounts, passwords
 from annotator.domain.access import require_site_admin
 from annotator.domain.errors import Refused
+from annotator.domain.people import accounts, passwords
 from annotator.models.people import Member
 from annotator.views.base import paginate, signed_in
 

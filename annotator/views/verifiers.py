@@ -8,10 +8,10 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import verifier_exports, verifiers
 from annotator.domain.access import Access, require_site_admin
-from annotator.domain.endpoints import find_unreachable
-from annotator.domain.training import start_training
+from annotator.domain.training.training import start_training
+from annotator.domain.verifiers import verifier_exports, verifiers
+from annotator.domain.verifiers.endpoints import find_unreachable
 from annotator.downloads import send
 from annotator.models.people import Project, Role
 from annotator.models.verifiers import Verifier

@@ -9,8 +9,8 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from annotator.domain import audits, evaluations, judgements, votings
 from annotator.domain.access import Access
+from annotator.domain.verifiers import audits, evaluations, judgements, votings
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from annotator.domain import webhooks
 from annotator.domain.access import Access, require_site_admin
+from annotator.domain.jobs import webhooks
 from annotator.models.notices import Webhook
 from annotator.models.people import Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on

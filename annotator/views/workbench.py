@@ -12,11 +12,11 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from msgspec import json
 
-from annotator.domain import annotations, assignments, blind, history
 from annotator.domain.access import Access
-from annotator.domain.entries import MAX_TEXT
 from annotator.domain.errors import Refused
-from annotator.domain.queue import explain_empty_queue
+from annotator.domain.labeling import annotations, assignments, blind, history
+from annotator.domain.labeling.entries import MAX_TEXT
+from annotator.domain.labeling.queue import explain_empty_queue
 from annotator.models.people import Member, Role
 from annotator.templatetags.prose import prose
 from annotator.views.base import P, paginate, project_view

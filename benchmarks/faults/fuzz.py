@@ -14,7 +14,7 @@ import subprocess
 import httpx
 import pytest
 
-from annotator.domain import accounts, people
+from annotator.domain.people import accounts, people
 from tests.programs import free_port, started, wait_for
 from tests.servers import find_program, listens
 from tests.site.test_routes import TABLE, shape

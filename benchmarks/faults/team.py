@@ -118,7 +118,9 @@ def gather_team(machine, stack, train=False):
 
         spec = train_verifier(machine.scratch / "start", steps=QUICK)
     machine.attach()
-    from annotator.domain import accounts, corpus, people, verifiers
+    from annotator.domain.corpus import corpus
+    from annotator.domain.people import accounts, people
+    from annotator.domain.verifiers import verifiers
     from learning.records import Record
 
     project = people.create_project("drill", "Fault drill (synthetic)")

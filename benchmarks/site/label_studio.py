@@ -109,7 +109,7 @@ class LabelStudio:
 
     def _enrol(self, number: int) -> Client:
         link = f"/user/signup/?token={self.admin.json('GET', '/api/invite')['token']}"
-        with httpx.Client(base_url=self.url, timeout=60) as browser:
+        with httpx.Client(base_url=self.url, timeout=60, headers={"Connection": "close"}) as browser:
             browser.get(link)
             form = {"email": f"expert{number}@example.com", "password": PASSWORD, "how_find_us": "Other"}
             browser.post(

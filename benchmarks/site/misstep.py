@@ -20,7 +20,7 @@ from tests.programs import misstep, site
 
 PASSWORD = "a benchmark's password"
 ACCOUNTS = f"""
-from annotator.domain.accounts import create_token, ensure_user
+from annotator.domain.people.accounts import create_token, ensure_user
 for number in range(%d):
     user = ensure_user(f"expert{{number}}", site_admin=number == 0)
     if number < 2:

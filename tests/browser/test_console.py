@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from annotator.domain import jobs
+from annotator.domain.jobs import jobs
 from annotator.models.jobs import Job, JobLine
 from tests.factories import add_solutions
 from tests.labeling import start_round

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from annotator.domain.people import set_guidelines
+from annotator.domain.people.people import set_guidelines
 from annotator.models.labeling import Annotation, Assignment
 from tests.browser.axe import serious_violations
 from tests.labeling import add_gold, lapse, seat, start_round

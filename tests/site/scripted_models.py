@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from annotator.domain.verifiers import register_model
+from annotator.domain.verifiers.verifiers import register_model
 from tests.scripted import mock_server
 
 

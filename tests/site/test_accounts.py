@@ -10,7 +10,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import accounts, passwords, people
+from annotator.domain.people import accounts, passwords, people
 
 OLD, NEW = "plum-lantern-47", "birch-compass-83"
 

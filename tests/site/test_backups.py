@@ -10,9 +10,12 @@ from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db import connections
 
-from annotator.domain import backups, imports, releases, verifiers
-from annotator.domain.accounts import create_token
+from annotator.domain.bench import releases
+from annotator.domain.corpus import imports
 from annotator.domain.errors import Conflict, Refused
+from annotator.domain.operations import backups
+from annotator.domain.people.accounts import create_token
+from annotator.domain.verifiers import verifiers
 from annotator.storage import keep_folder
 from tests.factories import add_solutions
 from tests.labeling import seat, vote
@@ -28,7 +31,7 @@ EXPORTS = {
 AFTER_RESTORE = """
 from pathlib import Path
 from django.core.management import call_command
-from annotator.domain.accounts import find_token
+from annotator.domain.people.accounts import find_token
 from annotator.models.verifiers import Verifier
 from learning.engines.loading import load_network, load_tokenizer
 

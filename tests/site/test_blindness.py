@@ -5,7 +5,7 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
-from annotator.domain.cases import Pick, open_cases
+from annotator.domain.labeling.cases import Pick, open_cases
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
 from tests.labeling import API, add_gold, seat, start_round

@@ -9,9 +9,11 @@ from html import unescape
 import pytest
 from django.utils import timezone
 
-from annotator.domain import jobs, people, verifiers
-from annotator.domain.accounts import ensure_user
-from annotator.domain.cases import Pick, open_cases
+from annotator.domain.jobs import jobs
+from annotator.domain.labeling.cases import Pick, open_cases
+from annotator.domain.people import people
+from annotator.domain.people.accounts import ensure_user
+from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Job, Queue
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions

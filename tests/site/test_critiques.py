@@ -6,9 +6,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from annotator.domain import cases, critique_checks, critiques, jobs
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
 from annotator.domain.errors import Conflict
+from annotator.domain.jobs import jobs
+from annotator.domain.labeling import cases
+from annotator.domain.mirror import critique_checks, critiques
 from learning.records import Record
 from tests.site.scripted_models import scripted_model
 

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import decontamination
+from annotator.domain.corpus import decontamination
 from annotator.domain.errors import Conflict
 from learning.decontamination import Embedder
 from tests.factories import add_solutions

@@ -6,9 +6,12 @@ import zipfile
 import msgspec
 import pytest
 
-from annotator.domain import exports, faithfulness, people, releases, reviews
-from annotator.domain.corpus import add_records
-from annotator.domain.verifiers import add_verifier
+from annotator.domain.bench import exports, releases
+from annotator.domain.corpus import faithfulness
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.labeling import reviews
+from annotator.domain.people import people
+from annotator.domain.verifiers.verifiers import add_verifier
 from annotator.models.jobs import Job
 from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import KeptSample, LanguageModel, Verifier

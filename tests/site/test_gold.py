@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from annotator.domain import assignments, people
+from annotator.domain.labeling import assignments
+from annotator.domain.people import people
 from annotator.models.labeling import Assignment, Case, Label
 from tests.factories import add_solutions
 from tests.labeling import API, add_gold, seat, start_round, vote

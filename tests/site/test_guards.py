@@ -11,7 +11,7 @@ import pytest
 from django.db import OperationalError
 from django.test import Client
 
-from annotator.domain import accounts
+from annotator.domain.people import accounts
 from annotator.logs import JsonLines, TextLines, facts
 from learning.records.limits import FILE_BYTES
 

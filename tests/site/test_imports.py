@@ -6,8 +6,10 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from annotator.domain import bulk, corpus, people
-from annotator.domain.training_sets import trainable_solutions
+from annotator.domain import bulk
+from annotator.domain.corpus import corpus
+from annotator.domain.people import people
+from annotator.domain.training.training_sets import trainable_solutions
 from annotator.models.corpus import Upload
 from learning.records import choose_split
 from tests.factories import make_record
@@ -236,7 +238,7 @@ def test_only_a_site_admin_names_a_path_and_only_an_admin_imports(cast, rest, ru
 def test_an_upload_is_deleted_once_it_is_imported_or_stale(
     load, django_capture_on_commit_callbacks, monkeypatch
 ):
-    monkeypatch.setattr("annotator.domain.jobs.wake", lambda job: None)
+    monkeypatch.setattr("annotator.domain.jobs.jobs.wake", lambda job: None)
     load(ODD)
     stale = Upload.objects.get().file.name
     Upload.objects.update(created_at=timezone.now() - timedelta(days=8))

@@ -1,7 +1,8 @@
 import pytest
 
-from annotator.domain import jobs, people
-from annotator.domain.runs import Run, Superseded
+from annotator.domain.jobs import jobs
+from annotator.domain.jobs.runs import Run, Superseded
+from annotator.domain.people import people
 from annotator.models.people import Project
 from tests.site import handlers
 

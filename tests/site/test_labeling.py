@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from annotator.domain import cases, people, rounds
-from annotator.domain.experts import set_rules
-from annotator.domain.staffing import staffing_warning
+from annotator.domain.labeling import cases
+from annotator.domain.labeling.experts import set_rules
+from annotator.domain.labeling.staffing import staffing_warning
+from annotator.domain.people import people
+from annotator.domain.rounds import rounds
 from annotator.models.labeling import Annotation, Assignment, Label
 from tests.labeling import API, lapse, seat, start_round, vote
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from annotator.domain import accounts, people
+from annotator.domain.people import accounts, people
 from annotator.models.labeling import Annotation, Assignment, Label
 from learning.agreement import agree
 from tests.labeling import API, lapse, seat, start_round, vote

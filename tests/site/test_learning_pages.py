@@ -2,7 +2,8 @@
 
 import pytest
 
-from annotator.domain import evaluations, labels
+from annotator.domain.labeling import labels
+from annotator.domain.verifiers import evaluations
 from annotator.models.labeling import Label
 from tests.factories import add_solutions
 from tests.labeling import API, count_queries

@@ -2,11 +2,13 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import assessments, critiques, jobs, mirror_training, training_runs
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
 from annotator.domain.errors import Conflict
-from annotator.domain.runs import Paused
-from annotator.domain.verifiers import promote_verifier, register_model, register_verifier
+from annotator.domain.jobs import jobs
+from annotator.domain.jobs.runs import Paused
+from annotator.domain.mirror import assessments, critiques, mirror_training
+from annotator.domain.training import training_runs
+from annotator.domain.verifiers.verifiers import promote_verifier, register_model, register_verifier
 from learning.practice.task import DIGITS, generate
 from learning.records import Record
 from learning.training.runs import ReinforcedRun, Trained

@@ -12,8 +12,9 @@ import pytest
 from django.core import mail
 from django.db.models import F
 
-from annotator.domain import jobs, people, reminders, webhooks
 from annotator.domain.errors import Refused
+from annotator.domain.jobs import jobs, webhooks
+from annotator.domain.people import people, reminders
 from annotator.models.jobs import Job, JobLine
 from annotator.models.notices import Reminder
 from tests.factories import add_solutions

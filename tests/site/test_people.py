@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from annotator.domain import invitations
+from annotator.domain.people import invitations
 from annotator.models.people import Invitation, Token
 
 P = "/api/v1/projects/algebra/"

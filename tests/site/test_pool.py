@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 from django.core.management import call_command
 
-from annotator.domain import pool
+from annotator.domain.corpus import pool
+from annotator.domain.corpus.quotas import draw_solutions, parse_quotas
 from annotator.domain.errors import Refused
-from annotator.domain.quotas import draw_solutions, parse_quotas
 from tests.factories import add_solutions
 from tests.labeling import API, count_queries, start_round
 

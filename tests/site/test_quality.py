@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from annotator.domain import accounts, people
+from annotator.domain.people import accounts, people
 from annotator.models.labeling import Annotation, Assignment
 from tests.labeling import API, add_gold, count_queries, seat, start_round, vote
 

@@ -6,8 +6,9 @@ import pytest
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from annotator.domain import cases, rounds
-from annotator.domain.blind import access_holder
+from annotator.domain.labeling import cases
+from annotator.domain.labeling.blind import access_holder
+from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
 from tests.labeling import API, count_queries, lapse, seat, start_round

@@ -2,8 +2,9 @@
 
 import pytest
 
-from annotator.domain import cases, rounds
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.labeling import cases
+from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment, Case, Label
 from tests.factories import add_solutions, make_record
 from tests.labeling import API, add_gold, count_queries, seat, start_round, vote

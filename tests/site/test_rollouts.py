@@ -2,7 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import jobs, rollouts
+from annotator.domain.corpus import rollouts
+from annotator.domain.jobs import jobs
 from learning.types import Completion
 from tests.factories import add_solutions
 from tests.site.scripted_models import scripted_model

@@ -6,9 +6,10 @@ from collections import Counter
 
 import pytest
 
-from annotator.domain import launching, rounds, stages, verifiers
 from annotator.domain.errors import Refused
-from annotator.domain.scoring import choose_cases
+from annotator.domain.rounds import launching, rounds, stages
+from annotator.domain.verifiers import verifiers
+from annotator.domain.verifiers.scoring import choose_cases
 from annotator.models.labeling import Case
 from tests.factories import add_solutions
 from tests.labeling import API, seat

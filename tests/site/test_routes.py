@@ -10,7 +10,7 @@ from django.test import Client
 from django.urls import get_resolver
 from rest_framework.test import APIClient
 
-from annotator.domain import accounts, people
+from annotator.domain.people import accounts, people
 from tests.site.world import SECRET, build_world
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]

@@ -7,7 +7,9 @@ from contextlib import ExitStack
 import pytest
 from django.utils import timezone
 
-from annotator.domain import engines, jobs, launching, scoring, verifications, verifiers
+from annotator.domain.jobs import jobs
+from annotator.domain.rounds import launching
+from annotator.domain.verifiers import engines, scoring, verifications, verifiers
 from annotator.models.corpus import Problem
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from annotator.domain.corpus import add_records
-from annotator.domain.experts import set_rules
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.labeling.experts import set_rules
 from annotator.models.labeling import Annotation
 from learning.agreement import agree
 from learning.records import Record

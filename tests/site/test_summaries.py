@@ -4,9 +4,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import assignments, cases, faithfulness, jobs, summaries
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus import faithfulness, summaries
+from annotator.domain.corpus.corpus import add_records
 from annotator.domain.errors import Conflict
+from annotator.domain.jobs import jobs
+from annotator.domain.labeling import assignments, cases
 from annotator.models.labeling import Case
 from learning.answers import compare_answers
 from learning.records import Record, read_records

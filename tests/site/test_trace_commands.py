@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.management import call_command, load_command_class
 
-from annotator.domain.verifiers import register_verifier
+from annotator.domain.verifiers.verifiers import register_verifier
 from annotator.management import following
 from tests.factories import add_solutions
 from tests.site.scripted_models import scripted_model

@@ -7,9 +7,11 @@ import msgspec
 import pytest
 from django.utils import timezone
 
-from annotator.domain import jobs, training, training_runs, verifiers
 from annotator.domain.errors import Refused
-from annotator.domain.training_plans import check_training
+from annotator.domain.jobs import jobs
+from annotator.domain.training import training, training_runs
+from annotator.domain.training.training_plans import check_training
+from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Queue, Worker
 from annotator.models.verifiers import KeptSample
 from learning.practice.task import DIGITS, critique

@@ -54,7 +54,7 @@ def test_neither_the_site_nor_a_worker_imports_torch():
     script = """
 import sys, django
 django.setup()
-import annotator.urls, annotator.tasks, annotator.domain.stages
+import annotator.urls, annotator.tasks, annotator.domain.rounds.stages
 print({"torch", "transformers", "trl"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -13,7 +13,9 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from annotator.domain import doctor, jobs, verifiers
+from annotator.domain.jobs import jobs
+from annotator.domain.operations import doctor
+from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
 from learning.types import MisstepError

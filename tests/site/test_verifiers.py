@@ -3,7 +3,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import verifiers
+from annotator.domain.verifiers import verifiers
 from learning.prompts import load_template
 from tests.scripted import mock_server
 

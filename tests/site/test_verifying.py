@@ -4,8 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from annotator.domain import audits, evaluations, jobs, judgements, verifiers, votings
-from annotator.domain.corpus import add_records
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.jobs import jobs
+from annotator.domain.verifiers import audits, evaluations, judgements, verifiers, votings
 from annotator.models.labeling import Label
 from learning.records import Record
 from learning.types import Solution

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from django.db import connection
 
-from annotator.domain import jobs
+from annotator.domain.jobs import jobs
 from tests.programs import started, wait_for
 from tests.site import handlers
 

@@ -6,21 +6,12 @@ import msgspec
 from django.core.files.base import ContentFile
 from django.utils import timezone
 
-from annotator.domain import (
-    accounts,
-    audits,
-    evaluations,
-    imports,
-    invitations,
-    passwords,
-    releases,
-    summaries,
-    verifier_exports,
-    verifiers,
-    votings,
-    webhooks,
-)
-from annotator.domain.corpus import add_records
+from annotator.domain.bench import releases
+from annotator.domain.corpus import imports, summaries
+from annotator.domain.corpus.corpus import add_records
+from annotator.domain.jobs import webhooks
+from annotator.domain.people import accounts, invitations, passwords
+from annotator.domain.verifiers import audits, evaluations, verifier_exports, verifiers, votings
 from learning.mirror.balance import Sides
 from learning.records import Record
 from tests.factories import add_solutions

@@ -9,7 +9,7 @@ from django.core.management.base import CommandParser
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
-from annotator.domain.backups import back_up
+from annotator.domain.operations.backups import back_up
 from annotator.management.base import MisstepCommand
 
 

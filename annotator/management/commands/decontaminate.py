@@ -9,7 +9,7 @@ from django.core.management.base import CommandParser
 from django.db import transaction
 
 from annotator.domain.access import find_project
-from annotator.domain.decontamination import add_benchmark, start_check
+from annotator.domain.corpus.decontamination import add_benchmark, start_check
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from learning.decontamination import THRESHOLD

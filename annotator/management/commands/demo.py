@@ -11,8 +11,11 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import reverse
 
-from annotator.domain import accounts, practice, releases, rounds
-from annotator.domain.launching import launch_round
+from annotator.domain import practice
+from annotator.domain.bench import releases
+from annotator.domain.people import accounts
+from annotator.domain.rounds import rounds
+from annotator.domain.rounds.launching import launch_round
 from annotator.local.services import serving
 from annotator.management.base import MisstepCommand
 from annotator.management.commands.round import follow_round

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from django.core.management.base import CommandParser
 
-from annotator.domain.doctor import examine
+from annotator.domain.operations.doctor import examine
 from annotator.management.base import MisstepCommand
 from learning.types import MisstepError
 

@@ -11,8 +11,8 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.core.management.base import CommandParser
 
-from annotator.domain import imports
 from annotator.domain.access import find_project
+from annotator.domain.corpus import imports
 from annotator.management.base import MisstepCommand
 from annotator.management.commands.export import save
 from annotator.management.following import follow

@@ -8,9 +8,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotator.api.mirror import AssessmentSerializer
-from annotator.domain import assessments, critiques, mirror_training
 from annotator.domain.access import find_project
-from annotator.domain.verifiers import find_verifier
+from annotator.domain.mirror import assessments, critiques, mirror_training
+from annotator.domain.verifiers.verifiers import find_verifier
 from annotator.management.base import MisstepCommand
 from annotator.management.commands.export import save
 from annotator.management.following import follow

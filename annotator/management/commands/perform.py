@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain.runs import perform
+from annotator.domain.jobs.runs import perform
 from annotator.local import lifeline
 from annotator.management.base import MisstepCommand
 from annotator.models.jobs import Job

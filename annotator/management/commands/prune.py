@@ -8,7 +8,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
 from annotator.domain.errors import Refused
-from annotator.domain.pruning import prune
+from annotator.domain.operations.pruning import prune
 from annotator.management.base import MisstepCommand
 
 

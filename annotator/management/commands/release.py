@@ -4,8 +4,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain import releases
 from annotator.domain.access import find_project
+from annotator.domain.bench import releases
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 

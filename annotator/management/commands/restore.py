@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain.backups import restore
+from annotator.domain.operations.backups import restore
 from annotator.management.base import MisstepCommand
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotator.api.rounds import RoundDetailSerializer
-from annotator.domain import rounds
 from annotator.domain.access import find_project
 from annotator.domain.errors import Refused
-from annotator.domain.launching import launch_round, list_warnings, resume_with
-from annotator.domain.round_settings import read_settings
+from annotator.domain.rounds import rounds
+from annotator.domain.rounds.launching import launch_round, list_warnings, resume_with
+from annotator.domain.rounds.round_settings import read_settings
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.models.corpus import Split

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain.summaries import start_summaries
+from annotator.domain.corpus.summaries import start_summaries
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.management.model_jobs import add_model_arguments, call_with_options

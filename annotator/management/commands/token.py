@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain.accounts import create_token, ensure_user
+from annotator.domain.people.accounts import create_token, ensure_user
 from annotator.management.base import MisstepCommand
 from annotator.models.people import Token
 

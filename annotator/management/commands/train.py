@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotator.domain.access import find_project
-from annotator.domain.training import start_training
-from annotator.domain.verifiers import find_model, find_verifier
+from annotator.domain.training.training import start_training
+from annotator.domain.verifiers.verifiers import find_model, find_verifier
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.management.model_jobs import add_limits

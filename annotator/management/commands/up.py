@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import reverse
 
-from annotator.domain.invitations import invite_first_admin
+from annotator.domain.people.invitations import invite_first_admin
 from annotator.local.services import serving
 from annotator.management.base import MisstepCommand
 

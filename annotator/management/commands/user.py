@@ -5,8 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from annotator.domain import accounts
-from annotator.domain.passwords import make_reset_path
+from annotator.domain.people import accounts
+from annotator.domain.people.passwords import make_reset_path
 from annotator.management.base import MisstepCommand
 
 

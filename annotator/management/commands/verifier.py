@@ -7,8 +7,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotator.domain import verifier_exports, verifiers
 from annotator.domain.access import find_project
+from annotator.domain.verifiers import verifier_exports, verifiers
 from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.models.people import Project

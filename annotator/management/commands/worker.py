@@ -9,7 +9,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management.base import CommandParser
 from django.db import connections
 
-from annotator.domain.jobs import live_workers
+from annotator.domain.jobs.jobs import live_workers
 from annotator.local import lifeline
 from annotator.management.base import MisstepCommand
 from annotator.models.jobs import Queue

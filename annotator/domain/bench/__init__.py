@@ -1,0 +1,1 @@
+"""What leaves a project: labels, training sets and OPV-Bench releases."""

@@ -1,0 +1,1 @@
+"""The pool: importing, summarizing, sampling, searching and decontaminating it."""

@@ -1,0 +1,1 @@
+"""Cases, the experts' answers, and the labels that they make."""

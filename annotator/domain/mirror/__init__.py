@@ -1,0 +1,1 @@
+"""Mirror-Critique: a verifier from reference solutions alone."""

@@ -1,0 +1,1 @@
+"""Launching rounds, moving them on, and telling an admin where they stand."""

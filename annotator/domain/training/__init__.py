@@ -1,0 +1,1 @@
+"""Training a verifier on a project's labels."""
