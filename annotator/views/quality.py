@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from annotator.domain.access import Access
 from annotator.domain.labeling import experts, figures, timesheets
+from annotator.domain.labeling.gold import list_reports
 from annotator.domain.labeling.labels import list_labels
 from annotator.models.people import Project, Role
 from annotator.views.base import P, paginate, posted, project_view, refusals_on
@@ -101,6 +102,7 @@ def rules(request: HttpRequest, access: Access) -> HttpResponse:
         messages.success(request, "The rules are saved.")
         return redirect("rules", project.slug)
     context = {"tab": "rules", "form": form, "gold": list_labels(project, gold=True).count()}
+    context["page"] = paginate(request, list_reports(project))
     return render(request, "quality/rules.html", context)
 
 

@@ -3,9 +3,11 @@
 import random
 
 import pytest
+from django.urls import reverse
 
 from annotator.domain.labeling import assignments
 from annotator.domain.people import people
+from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment, Case, Label
 from tests.factories import add_solutions
 from tests.labeling import API, add_gold, seat, start_round, vote
@@ -84,6 +86,21 @@ def test_gold_comes_once_and_never_on_an_empty_queue(project, experts):
     assert ann.why_empty() == "no_round"
     start_round(project)
     assert [kind_of(ann.label(2)) for _ in range(2)] == ["gold", "seat"]
+
+
+def test_gold_that_was_put_off_does_not_outlast_the_real_work(project, experts):
+    add_gold(project, 1, gold_rate=1)
+    round = start_round(project)
+    assert kind_of(experts[0].decline("later")) == "gold"
+    rounds.close_round(round)
+    assert experts[0].why_empty() == "no_round"
+
+
+def test_a_report_that_gold_is_broken_reaches_the_admins(project, cast, experts, pages):
+    add_gold(project, 1, gold_rate=1)
+    start_round(project)
+    assert kind_of(experts[0].decline("broken", "Half of it is missing.")) == "gold"
+    assert "Half of it is missing." in pages(cast.admin).get(reverse("rules", args=[project.slug])).text
 
 
 def test_any_label_can_be_made_gold(project, experts, admin):

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from annotator.domain.errors import Conflict
 from annotator.models.corpus import Solution
 from annotator.models.labeling import GOLD_ORDER, Assignment, Kind, Label
-from annotator.models.people import Member, Role
+from annotator.models.people import Member, Project, Role
 from learning.agreement import within_window
 from learning.raters import Share
 
@@ -43,6 +43,13 @@ def score_gold(assignments: QuerySet[Assignment], by: str) -> dict[int, GoldScor
         key: GoldScore(Share(tally["exact"], tally["of"]), Share(tally["windowed"], tally["of"]))
         for key, tally in tallies.items()
     }
+
+
+def list_reports(project: Project) -> QuerySet[Assignment]:
+    """Experts' reports that a gold solution is broken. It has no case that would take them to a reviewer."""
+    reports = Assignment.objects.filter(member__project=project, case=None, state=Assignment.State.BROKEN)
+    still_gold = reports.filter(solution__labels__current=True, solution__labels__gold=True)
+    return still_gold.select_related("member__user", "solution").order_by("-pk")
 
 
 def must_qualify(member: Member) -> bool:
