@@ -1,10 +1,10 @@
-"""Install the committed project in three ways, and use each from outside the checkout.
+"""Install the committed project in three ways, one over the other, and use each from outside the checkout.
 
-    python -m benchmarks.installs [light] [wheel] [git]
+    python -m benchmarks.installs
 
-light  a wheel without the train extra: it serves the site and scores through a scripted endpoint
-wheel  a wheel with the train extra: it runs `misstep demo` to its end
-git    a git URL with the train extra: the same
+1. A wheel without the train extra serves the site, and scores through a scripted endpoint.
+2. With the train extra, it runs `misstep demo` to its end.
+3. Installed from a git URL, it runs that demo again, from where it ended.
 
 It downloads every dependency, so it takes some minutes.
 """
@@ -28,15 +28,24 @@ ROOT = Path(__file__).parent.parent
 
 
 class Install:
-    def __init__(self, folder, requirement):
+    def __init__(self, folder):
         self.folder, self.bin = folder, folder / "venv" / "bin"
         self.env = {
             name: value for name, value in os.environ.items() if name not in (*DEPLOYMENT, "PYTHONPATH")
         }
         self.env["MISSTEP_HOME"] = str(folder / "home")
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+
+    def add(self, *requirement):
+        print("pip install", *requirement, flush=True)
         self.run(
-            "pip", "install", "--quiet", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement
+            "pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--constraint",
+            ROOT / "constraints.txt",
+            *requirement,
         )
 
     def run(self, program, *arguments):
@@ -107,7 +116,7 @@ def run_the_demo(install):
             load_page(client, f"/p/practice/{page}")
 
 
-def main(ways):
+def main():
     with tempfile.TemporaryDirectory() as scratch:
         url = f"git+{ROOT.resolve().as_uri()}"
         subprocess.run(
@@ -115,16 +124,14 @@ def main(ways):
         )
         [wheel] = Path(scratch).glob("*.whl")
         print(f"{wheel.name}: {wheel.stat().st_size >> 10:,} KiB", flush=True)
-        plans = {
-            "light": (wheel, score_through_an_endpoint),
-            "wheel": (f"{wheel}[train]", run_the_demo),
-            "git": (f"misstep[train] @ {url}", run_the_demo),
-        }
-        for way in ways or plans:
-            print(way, flush=True)
-            requirement, use = plans[way]
-            use(Install(Path(scratch, way), requirement))
+        install = Install(Path(scratch))
+        install.add(wheel)
+        score_through_an_endpoint(install)
+        install.add(f"{wheel}[train]")
+        run_the_demo(install)
+        install.add("--force-reinstall", "--no-deps", f"misstep @ {url}")
+        run_the_demo(install)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
