@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -98,7 +99,9 @@ def score_through_an_endpoint(install):
 
 
 def run_the_demo(install):
+    start = time.monotonic()
     with install.serving("demo") as (client, lines):
+        print(f"  {time.monotonic() - start:4.0f} s  The site is up.")
         password = next(lines).split()[-1]
         load_page(client, "/sign-in/")
         form = {
@@ -108,7 +111,7 @@ def run_the_demo(install):
         }
         assert client.post("/sign-in/", data=form).status_code == 302
         for line in lines:
-            print(" ", line, end="", flush=True)
+            print(f"  {time.monotonic() - start:4.0f} s ", line, end="", flush=True)
             assert "has stopped" not in line
             if line.startswith("Ctrl-C"):
                 break

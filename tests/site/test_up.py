@@ -55,7 +55,7 @@ def test_neither_the_site_nor_a_worker_imports_torch():
 import sys, django
 django.setup()
 import annotator.urls, annotator.tasks, annotator.domain.rounds.stages
-print({"torch", "transformers", "trl"} & sys.modules.keys())
+print({"torch", "transformers", "trl", "peft", "accelerate", "datasets", "tokenizers"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
