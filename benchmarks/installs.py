@@ -132,7 +132,7 @@ def main():
         score_through_an_endpoint(install)
         install.add(f"{wheel}[train]")
         run_the_demo(install)
-        install.add("--force-reinstall", "--no-deps", f"misstep @ {url}")
+        install.add("--force-reinstall", "--no-deps", url)
         run_the_demo(install)
 
 
