@@ -92,7 +92,7 @@ def test_steps_in_one_cell_may_come_from_pandas_numpy_or_a_keyboard(tmp_path, ce
         (b"PK\x03\x04....", "Excel workbook"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"PAR1 and no more", "Parquet file is damaged"),
-        (gzip.compress(as_lines(ROWS).encode())[:-12], "damaged or cut short"),
+        (gzip.compress(as_lines(ROWS).encode(), mtime=0)[:-12], "damaged or cut short"),
         ("```json\n" + as_array(ROWS) + "```", "code fence"),
         (as_array(ROWS).rstrip("]\n"), "cut short after row 2"),
         (as_array(ROWS)[:-30], "Row 2: this is not valid JSON"),
