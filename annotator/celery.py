@@ -34,8 +34,8 @@ def _pgmq_options() -> dict[str, Any]:
         "conn_string": make_conninfo(**address),
         "init_extension": False,
         "wait_time_seconds": 0,
-        # Small beside the start of a job's program, and an idle worker then costs next to nothing.
-        "polling_interval": 0.2,
+        # Too short for a user to notice, and an idle worker still costs next to nothing.
+        "polling_interval": 0.1,
         "pool_size": 2,
         "pool_timeout": 2,
     }

@@ -21,6 +21,7 @@ from annotator.domain.jobs import jobs, webhooks
 from annotator.domain.people import reminders
 from annotator.domain.rounds import rounds
 from annotator.local import lifeline
+from annotator.local.standby import Standby
 from annotator.logs import facts, redact
 from annotator.models.jobs import Job, Queue
 from learning.training.machine import describe_machine
@@ -29,6 +30,7 @@ BEAT_SECONDS = 0.5
 NAME = f"{socket.gethostname()}:{os.getpid()}"
 logger = logging.getLogger(__name__)
 stopping = threading.Event()
+standby = Standby()
 
 
 def work_on(job_id: int) -> None:
@@ -58,8 +60,7 @@ class _Attempt:
         )
 
     def _run_child(self) -> int:
-        command = ("perform", str(self.job.pk), str(self.job.attempt))
-        with lifeline.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        with standby.start(self.job.pk, self.job.attempt) as child:
             reader = threading.Thread(target=self._read_lines, args=[child.stdout], daemon=True)
             reader.start()
             try:

@@ -13,6 +13,7 @@ from annotator.domain.jobs import jobs
 @app.task(name=RUN_JOB)
 def run_job(job_id: int) -> None:
     supervisor.work_on(job_id)
+    supervisor.standby.prepare()
 
 
 @signals.worker_ready.connect
@@ -22,6 +23,11 @@ def start_sweeper(**_: Any) -> None:
     threading.Thread(target=supervisor.keep_sweeping, args=[queues], daemon=True).start()
 
 
+@signals.worker_ready.connect
+def stand_by(**_: Any) -> None:
+    supervisor.standby.prepare()
+
+
 @signals.worker_shutting_down.connect
 def hand_jobs_back(**_: Any) -> None:
     supervisor.stopping.set()
@@ -29,4 +35,5 @@ def hand_jobs_back(**_: Any) -> None:
 
 @signals.worker_shutdown.connect
 def sign_off(**_: Any) -> None:
+    supervisor.standby.dismiss()
     jobs.forget_worker(supervisor.NAME)

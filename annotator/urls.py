@@ -2,19 +2,20 @@
 
 from django.urls import include, path
 
+# Addresses are tried in order, so those that every answer passes through come first.
 PAGES = """
-    accounts audit_log critiques decontamination health imports jobs launching learning mirror overview people pool
-    projects quality reference releases reviews rollouts rounds summaries users verifiers verifying webhooks workbench
+    workbench accounts audit_log critiques decontamination health imports jobs launching learning mirror overview
+    people pool projects quality reference releases reviews rollouts rounds summaries users verifiers verifying webhooks
 """
 ROUTES = """
-    accounts assignments audit_log critiques decontamination exports imports jobs learning mirror people pool
+    assignments accounts audit_log critiques decontamination exports imports jobs learning mirror people pool
     projects quality releases reviews rollouts rounds schema summaries verifiers verifying webhooks
 """
 
 rest = [path("", include(f"annotator.api.{name}")) for name in ROUTES.split()]
 urlpatterns = [
-    *(path("", include(f"annotator.views.{name}")) for name in PAGES.split()),
     path("api/v1/", include((rest, "api"))),
+    *(path("", include(f"annotator.views.{name}")) for name in PAGES.split()),
 ]
 
 handler403 = "annotator.views.base.forbidden"

@@ -1013,6 +1013,7 @@ class Migration(migrations.Migration):
                 ("ambiguous", models.BooleanField(db_default=False, default=False)),
                 ("gold", models.BooleanField(db_default=False, default=False)),
                 ("current", models.BooleanField(db_default=True, default=True)),
+                ("split", models.CharField(editable=False, null=True)),
                 ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 (
                     "author",
@@ -1840,6 +1841,15 @@ class Migration(migrations.Migration):
                 name="solutions_of_a_project",
             ),
         ),
+        migrations.AddIndex(
+            model_name="solution",
+            index=models.Index(
+                condition=models.Q(("retired", False), ("step_count", 0)),
+                fields=["project", "id"],
+                include=("problem",),
+                name="raw_traces",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="solution",
             constraint=models.UniqueConstraint(fields=("problem", "digest"), name="one_solution_a_content"),
@@ -2005,10 +2015,6 @@ class Migration(migrations.Migration):
                 ),
                 name="held_out_rounds_are_random_and_never_train",
             ),
-        ),
-        migrations.AddIndex(
-            model_name="poolscore",
-            index=models.Index(fields=["verifier", "consistency"], name="scores_in_order"),
         ),
         migrations.AddConstraint(
             model_name="poolscore",

@@ -69,6 +69,38 @@ CREATE TRIGGER label_index BEFORE INSERT OR UPDATE OF first_error, solution_id O
 FOR EACH ROW WHEN (NEW.first_error <> -1) EXECUTE FUNCTION check_label_index();
 """
 
+# A label's split is worked out whenever it is written, so the other two triggers have only to touch it.
+SPLITS = """
+CREATE FUNCTION find_label_split() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.split := (
+        SELECT split FROM annotator_problem
+        WHERE id = (SELECT problem_id FROM annotator_solution WHERE id = NEW.solution_id AND NOT retired)
+    );
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER label_split BEFORE INSERT OR UPDATE OF split, solution_id ON annotator_label
+FOR EACH ROW EXECUTE FUNCTION find_label_split();
+
+CREATE FUNCTION touch_labels() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'annotator_solution' THEN
+        UPDATE annotator_label SET split = NULL WHERE solution_id = NEW.id;
+    ELSE
+        UPDATE annotator_label SET split = NULL
+        WHERE solution_id = ANY(ARRAY(SELECT id FROM annotator_solution WHERE problem_id = NEW.id));
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER problem_moves AFTER UPDATE OF split ON annotator_problem
+FOR EACH ROW WHEN (OLD.split <> NEW.split) EXECUTE FUNCTION touch_labels();
+
+CREATE TRIGGER solution_retires AFTER UPDATE OF retired ON annotator_solution
+FOR EACH ROW WHEN (OLD.retired <> NEW.retired) EXECUTE FUNCTION touch_labels();
+"""
+
 
 class Migration(migrations.Migration):
     dependencies = [("annotator", "0001_initial")]
@@ -76,4 +108,5 @@ class Migration(migrations.Migration):
     operations = [
         migrations.RunSQL([SEATS], "DROP FUNCTION count_assignment CASCADE"),
         migrations.RunSQL([INDICES], "DROP FUNCTION check_annotation_index, check_label_index CASCADE"),
+        migrations.RunSQL([SPLITS], "DROP FUNCTION find_label_split, touch_labels CASCADE"),
     ]

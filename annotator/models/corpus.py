@@ -75,7 +75,13 @@ class Solution(models.Model):
                 fields=["project", "id"],
                 include=["problem", "step_count", "retired", "generator", "final_answer_correct"],
                 name="solutions_of_a_project",
-            )
+            ),
+            models.Index(
+                fields=["project", "id"],
+                include=["problem"],
+                condition=models.Q(step_count=0, retired=False),
+                name="raw_traces",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,7 +1,7 @@
 """Cases, the experts' work on them, and the labels that result.
 
 Triggers in migration 0002 keep a case's `taken` and `seen_by` in step with its assignments, refuse a fourth
-seat, and check every index against the solution's steps.
+seat, check every index against the solution's steps, and keep each label's `split`.
 """
 
 from datetime import datetime, timedelta
@@ -235,6 +235,8 @@ class Label(models.Model):
     ambiguous = models.BooleanField(default=False, db_default=False)
     gold = models.BooleanField(default=False, db_default=False)
     current = models.BooleanField(default=True, db_default=True)
+    # Its problem's, or null once its solution is retired, so that counting labels reads no other table.
+    split = models.CharField(null=True, editable=False)  # noqa: DJ001
     author = models.ForeignKey("auth.User", models.PROTECT, null=True, related_name="+", db_index=False)
     created_at = models.DateTimeField(db_default=Now())
 

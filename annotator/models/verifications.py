@@ -37,7 +37,6 @@ class PoolScore(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["verifier", "solution"], name="one_score_a_solution")]
-        indexes = [models.Index(fields=["verifier", "consistency"], name="scores_in_order")]
 
     def __str__(self) -> str:
         return f"Score {self.pk}"

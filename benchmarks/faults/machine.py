@@ -91,6 +91,9 @@ class Machine:
                     [*process.cmdline(), ""]
                 ):
                     found.append(process)
+        if kind == "job program":
+            # One that stands by for a job still reads its standard input, and killing it would test little.
+            found = [process for process in found if _is_at_work(process)]
         if not found:
             return False
         eldest = min(found, key=psutil.Process.create_time)
@@ -105,6 +108,10 @@ class Machine:
         if self.broker:
             self.broker.kill()
             self.broker.wait()
+
+
+def _is_at_work(process):
+    return Path(f"/proc/{process.pid}/fd/0").resolve() == Path(os.devnull)
 
 
 @contextmanager

@@ -4,18 +4,24 @@ It takes about ten minutes and 10 GB of disk, and prints Markdown tables.
 """
 
 import argparse
-import re
+import copy
+import json
 import statistics
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from html import unescape
+from pathlib import Path
 
-import httpx
+import msgspec
 
-from benchmarks.site.misstep import PASSWORD, Misstep
+from benchmarks.site.misstep import Misstep
+from benchmarks.site.pages import time_pages, time_routes
 from benchmarks.site.workload import label_for, peak_mib, timed
+from learning.practice.task import DIGITS, generate
+from learning.practice.tiny import QUICK, train_verifier
 from tests.scripted import boxed, mock_server
 
 EXPERTS = 50
@@ -72,30 +78,6 @@ def watching_memory(site: Misstep) -> Iterator[None]:
     report("Largest of Misstep's processes at any time", f"{max(peaks)} MiB")
 
 
-def time_pages(site: Misstep, username: str) -> dict[str, float]:
-    """Every kind of page that links lead to, by the median of three visits."""
-    times: dict[str, float] = {}
-    with httpx.Client(base_url=site.url, timeout=120, follow_redirects=True) as browser:
-        browser.get("/sign-in/")
-        form = {
-            "username": username,
-            "password": PASSWORD,
-            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
-        }
-        browser.post("/sign-in/", data=form)
-        waiting = [f"/p/{site.slug}/"]
-        for address in waiting:
-            kind = re.sub(r"\d+", "N", address)
-            if kind in times or re.search(r"\.\w+($|\?)", address):
-                continue
-            page = browser.get(address).raise_for_status()
-            times[kind] = 1000 * statistics.median(timed(browser.get, address) for _ in range(3))
-            links = re.findall(r'<a [^>]*?href="([^"#]+)"', page.text)
-            found = (page.url.join(unescape(link)).raw_path.decode() for link in links)
-            waiting += [link for link in found if link.startswith(waiting[0])]
-    return times
-
-
 def grow(site: Misstep, size: int) -> None:
     site.add_project("million")
     files = (range(start, min(start + FILE_ROWS, size)) for start in range(0, size, FILE_ROWS))
@@ -118,29 +100,66 @@ def grow(site: Misstep, size: int) -> None:
     report(f"Choosing {size // 100:,} cases from the stored votes of the whole pool", f"{seconds:.1f} s")
 
 
+def report_slowest(what: str, times: dict[str, float]) -> None:
+    report(f"Median of {len(times)} kinds of {what}", f"{statistics.median(times.values()):.0f} ms")
+    for kind in sorted(times, key=times.__getitem__, reverse=True)[:4]:
+        report(f"Slow {what}: `{kind}`", f"{times[kind]:.0f} ms")
+
+
+@contextmanager
+def training(site: Misstep) -> Iterator[None]:
+    """The tiny practice verifier trains on the CPU, in a project of its own, for as long as the block lasts."""
+    trainee = copy.copy(site)
+    trainee.add_project("training")
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
+        rows = (worked.record(str(number)) for number, worked in enumerate(generate(DIGITS, 300, seed=0)))
+        file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+        trainee.finish(trainee.upload(file))
+        tiny = train_verifier(Path(folder), steps=QUICK)
+        verifier = {"name": "tiny", "model": folder, "prompt": tiny.prompt}
+        site.admin.json(
+            "POST", f"{trainee.path}verifiers/", verifier | {"sampling": msgspec.to_builtins(tiny.sampling)}
+        )
+        settings = {"preset": "practice", "supervised": {"steps": 20_000}}
+        job = site.admin.json("POST", f"{trainee.path}trainings/", {"settings": settings})
+        address = f"/api/v1/jobs/{job['id']}/"
+        while not site.admin.json("GET", f"{address}curves/")["results"]:
+            assert site.admin.json("GET", address)["state"] in ("queued", "running")
+            time.sleep(0.5)
+        yield
+        assert site.admin.json("GET", address)["state"] == "running"
+        site.admin.json("POST", f"{address}cancel/")
+
+
+def measure(site: Misstep, size: int, seconds: float) -> None:
+    site.add_project("small")
+    site.add_solutions(range(10_000))
+    site.launch(10_000)
+    small = time_labelling(site, "with 10,000 solutions", seconds)
+    # So that each web process has loaded every template.
+    time_pages(site, "expert0")
+    grow(site, size)
+    large = time_labelling(site, f"with {size:,} solutions", seconds)
+    report("The two medians' ratio", f"{large / small:.2f}")
+    report_slowest("page", time_pages(site, "expert0") | time_pages(site, "expert1"))
+    report_slowest("REST route", time_routes(site))
+    report("Export of every label", f"{timed(site.export):.1f} s")
+    time_labelling_during(site, "an export", site.export, seconds)
+    more = (range(start, start + 50_000) for start in range(size, 10**9, 50_000))
+    time_labelling_during(site, "an import", lambda: site.add_solutions(next(more)), seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=1_000_000)
     parser.add_argument("--seconds", type=float, default=15)
     options = parser.parse_args()
-    size, seconds = options.size, options.seconds
     print("| Measure | Result |\n|---|---|")
-    with Misstep.running(EXPERTS) as site, watching_memory(site):
-        site.add_project("small")
-        site.add_solutions(range(10_000))
-        site.launch(10_000)
-        small = time_labelling(site, "with 10,000 solutions", seconds)
-        grow(site, size)
-        large = time_labelling(site, f"with {size:,} solutions", seconds)
-        report("The two medians' ratio", f"{large / small:.2f}")
-        pages = time_pages(site, "expert0") | time_pages(site, "expert1")
-        report(f"Median of {len(pages)} kinds of page", f"{statistics.median(pages.values()):.0f} ms")
-        for kind in sorted(pages, key=pages.__getitem__, reverse=True)[:8]:
-            report(f"Slow page: `{kind}`", f"{pages[kind]:.0f} ms")
-        report("Export of every label", f"{timed(site.export):.1f} s")
-        time_labelling_during(site, "an export", site.export, seconds)
-        more = (range(start, start + 50_000) for start in range(size, 10**9, 50_000))
-        time_labelling_during(site, "an import", lambda: site.add_solutions(next(more)), seconds)
+    with Misstep.running(EXPERTS) as site:
+        with watching_memory(site):
+            measure(site, options.size, options.seconds)
+        with training(site):
+            time_labelling(site, "during training on the same two cores", options.seconds)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ class Misstep:
     def add_project(self, slug: str) -> None:
         self.slug, self.path, self.queued = slug, f"/api/v1/projects/{slug}/", 0
         self.admin.json("POST", "/api/v1/projects/", {"slug": slug})
+        self.admin.json("POST", f"{self.path}members/", {"username": "expert0", "role": "admin"})
         for number in range(1, len(self.experts) + 1):
             self.admin.json(
                 "POST",

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,18 @@ def write_text(rng: random.Random, sentences: int) -> str:
     return " ".join(rng.choice(PHRASES).format(*rng.choices(range(2, 1000), k=3)) for _ in range(sentences))
 
 
+@cache
+def _write_steps() -> list[str]:
+    """Drawing from these is ten times as fast as writing each step, which counts at a million solutions."""
+    rng = random.Random(0)
+    return [write_text(rng, 4) for _ in range(20_000)]
+
+
 def make_solution(number: int) -> dict[str, Any]:
     """A problem of its own, and eight steps of about 300 characters."""
     rng = random.Random(number)
     problem = f"Problem {number}. {write_text(rng, 3)}"
-    return {"id": str(number), "problem": problem, "steps": [write_text(rng, 4) for _ in range(STEPS)]}
+    return {"id": str(number), "problem": problem, "steps": rng.choices(_write_steps(), k=STEPS)}
 
 
 @dataclass

@@ -4,6 +4,8 @@
 const CONCEALING = /\\([gex]?def|let|(re|provide)?(new)?command|[hv]?phantom|(math)?[lrc]lap|f?colorbox)(?![a-z])/;
 // Colours are dropped, since any of them can match the page's in one theme.
 const MACROS = { "\\mbox": "\\text", "\\color": "\\@firstoftwo{}", "\\textcolor": "\\@secondoftwo" };
+// Screen readers read each formula's MathML. It is never seen, and would add a third to the wait for a case.
+const MATHML_DELAY_MS = 150;
 
 function refuse({ command }) {
   // Left to itself, KaTeX would print the name of \href or \includegraphics and drop the arguments.
@@ -14,7 +16,8 @@ function escapeSigns(tex, signs) {
   return tex.replace(/\\.|[%$#]/gs, (found) => (signs.includes(found) ? `\\${found}` : found));
 }
 
-function setFormula(source, displayMode) {
+function setFormula(formula, output) {
+  const source = formula.dataset.tex;
   const concealing = CONCEALING.exec(source);
   if (concealing) refuse({ command: concealing[0] });
   // Equation numbers would be ours, not the author's. The rest are spellings that KaTeX lacks.
@@ -24,7 +27,8 @@ function setFormula(source, displayMode) {
     .replace(/\\end\{eqnarray\*?\}/g, "\\end{darray}")
     .replace(/@\{(\\[,;! ]|\\quad| )*\}/g, "")
     .replace(/\\root\s*(\w+|\{\w+\})\s*\\of(?![a-z])/g, "\\sqrt[$1]");
-  const options = { displayMode, macros: { ...MACROS }, strict: "ignore", trust: refuse, maxSize: 20 };
+  const displayMode = formula.classList.contains("display");
+  const options = { displayMode, output, macros: { ...MACROS }, strict: "ignore", trust: refuse, maxSize: 20 };
   const set = document.createElement("span");
   try {
     // To TeX, "25% of 80" is "25" and a comment.
@@ -39,7 +43,7 @@ function typeset(root) {
   const formulas = [...root.querySelectorAll(".math:not(.set, .unset)")];
   for (const formula of formulas) {
     try {
-      formula.replaceChildren(setFormula(formula.dataset.tex, formula.classList.contains("display")));
+      formula.replaceChildren(setFormula(formula, "html"));
       formula.classList.add("set");
     } catch (error) {
       formula.classList.add("unset");
@@ -49,6 +53,13 @@ function typeset(root) {
   for (const prose of new Set(formulas.map((formula) => formula.closest(".prose")))) {
     if (prose) widths.observe(prose);
   }
+  setTimeout(() => formulas.filter((formula) => formula.matches(".set")).forEach(addMathML), MATHML_DELAY_MS);
+}
+
+function addMathML(formula) {
+  const spoken = setFormula(formula, "mathml");
+  spoken.className = "katex-mathml";
+  formula.querySelector(".katex").prepend(spoken);
 }
 
 // Lets each formula that is wider than its column scroll, so that its end is never cut off.
@@ -78,5 +89,5 @@ const widths = new ResizeObserver((entries) => {
 });
 
 typeset(document);
-// A swap is set before it is painted. htmx's own load event would come a frame later.
-document.addEventListener("htmx:afterSwap", () => typeset(document));
+// A swap is set before it is painted, and after htmx has searched it, which the formulas would slow.
+document.addEventListener("htmx:afterSwap", () => queueMicrotask(() => typeset(document)));

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from annotator.domain.labeling.assignments import UNANSWERED, has_room, lock_ass
 from annotator.domain.labeling.blind import Answer, Feedback, give_feedback, takes_answers
 from annotator.domain.labeling.entries import check_answer
 from annotator.domain.labeling.settling import end_round_if_done, settle_if_ready
+from annotator.domain.lookups import run_prepared
 from annotator.models.labeling import Annotation, Assignment, Case
 from annotator.models.people import Member
 
@@ -99,17 +100,14 @@ def _check_may_answer(member: Member, assignment: Assignment, case: Case | None)
 def _record(member: Member, assignment: Assignment, answer: Answer, state: str, seconds: float) -> None:
     if assignment.first_error is not None:
         Annotation.objects.filter(assignment=assignment, current=True).update(current=False)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            RECORD,
-            {
-                "id": assignment.pk,
-                "state": state,
-                "index": answer.first_error,
-                "why": answer.explanation,
-                "tolerable": list(answer.tolerable),
-                "seconds": seconds,
-                "guidelines": member.project.guidelines_version,
-                "now": timezone.now(),
-            },
-        )
+    values = {
+        "id": assignment.pk,
+        "state": state,
+        "index": answer.first_error,
+        "why": answer.explanation,
+        "tolerable": list(answer.tolerable),
+        "seconds": seconds,
+        "guidelines": member.project.guidelines_version,
+        "now": timezone.now(),
+    }
+    run_prepared(RECORD, values)

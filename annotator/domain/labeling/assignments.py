@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 from msgspec import to_builtins
@@ -18,6 +18,7 @@ from annotator.domain.labeling.entries import check_draft, check_seconds, check_
 from annotator.domain.labeling.queue import peek_case, take_case
 from annotator.domain.labeling.settling import end_round_if_done, note_report, settle_if_ready
 from annotator.domain.labeling.timesheets import log_work
+from annotator.domain.lookups import find_prepared, run_prepared
 from annotator.models.labeling import Assignment, Case, Kind
 from annotator.models.people import Member
 from learning.agreement import SEATS
@@ -27,7 +28,7 @@ UNANSWERED = (State.HELD, State.EXPIRED, State.LATE, State.LATER)
 DECLINES = (State.LATER, State.OUTSIDE, State.BROKEN)
 
 MINE_OR_LAPSED = """
-    SELECT a.id, a.member_id FROM annotator_assignment a JOIN annotator_member m ON m.id = a.member_id
+    SELECT a.member_id, a.id FROM annotator_assignment a JOIN annotator_member m ON m.id = a.member_id
     WHERE a.state = 'held' AND m.project_id = %s
         AND (a.member_id = %s OR a.expires_at < %s AND a.case_id IS NOT NULL)
 """
@@ -49,9 +50,7 @@ def claim(member: Member) -> Task | None:
 def _resume_hold(member: Member) -> int | None:
     """Renew the member's hold if they have one. Otherwise free the places of the holds that have lapsed."""
     now = timezone.now()
-    with connection.cursor() as cursor:
-        cursor.execute(MINE_OR_LAPSED, [member.project_id, member.pk, now])
-        holds = {member_id: hold_id for hold_id, member_id in cursor.fetchall()}
+    holds = dict(run_prepared(MINE_OR_LAPSED, [member.project_id, member.pk, now]))
     if member.pk in holds and _renew(member, holds[member.pk]):
         return holds[member.pk]
     if holds:
@@ -173,8 +172,8 @@ LOCK_ASSIGNMENT = """
 def lock_assignment(member: Member, assignment_id: int) -> tuple[Assignment, Case | None]:
     """Lock the case, then the assignment, so that two answers cannot each miss being the third."""
     keys = [assignment_id, member.pk]
-    case = next(iter(Case.objects.raw(LOCK_CASE, keys)), None)
-    assignment = next(iter(Assignment.objects.raw(LOCK_ASSIGNMENT, keys)), None)
+    case = find_prepared(Case, LOCK_CASE, keys)
+    assignment = find_prepared(Assignment, LOCK_ASSIGNMENT, keys)
     if assignment is None:
         raise no_such_assignment(assignment_id)
     return assignment, case

@@ -7,11 +7,10 @@ so no page or route that is built on one can show them.
 from datetime import datetime
 
 from django.contrib.auth.models import User
-from django.db import connection
 from msgspec import Struct, json
 
 from annotator.domain.errors import NotFound
-from annotator.domain.lookups import Lookup
+from annotator.domain.lookups import Lookup, run_prepared
 from annotator.models.labeling import Assignment, Case, Kind, Label
 from annotator.models.people import Member
 from learning.agreement import within_window
@@ -87,11 +86,10 @@ def access_holder(user: User, assignment_id: int) -> Member:
 
 
 def access_task(member: Member, assignment_id: int) -> Task:
-    with connection.cursor() as cursor:
-        cursor.execute(TASK, [assignment_id, member.pk])
-        row = cursor.fetchone()
-    if row is None:
+    rows = run_prepared(TASK, [assignment_id, member.pk])
+    if not rows:
         raise no_such_assignment(assignment_id)
+    (row,) = rows
     kind, solution_id, state, expires_at, postponed, draft, case_state, index, why, tolerable, *shown = row
     return Task(
         id=assignment_id,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Func, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import timezone
 
 from annotator.domain.labeling.outcomes import lock_case, settle_early
@@ -134,9 +134,20 @@ def count_cases(round: Round) -> dict[str, int]:
     """The cases in each state, with their `total`, the `answers` given, and how many are `stuck`."""
     counts = dict.fromkeys(Case.State.values, 0)
     counts.update(round.cases.values_list("state").annotate(n=Count("*")))
-    answers = Assignment.objects.filter(case__round=round, state=Assignment.State.ANSWERED)
     stuck = stuck_cases(round.project).filter(round=round).count() if counts[Case.State.OPEN] else 0
-    return {"total": sum(counts.values()), "answers": answers.count(), "stuck": stuck, **counts}
+    return {
+        "total": sum(counts.values()),
+        "answers": count_answers(round.cases.all()),
+        "stuck": stuck,
+        **counts,
+    }
+
+
+def count_answers(cases: QuerySet[Case]) -> int:
+    """The places taken, less the few that are only held. One statement, so that both are of one moment."""
+    held = Assignment.objects.filter(state=Assignment.State.HELD, case__in=cases)
+    holds = Subquery(held.values(n=Func("pk", function="count")))
+    return cases.aggregate(n=Sum("taken", default=0) - holds)["n"]
 
 
 DISPUTE_IMPORTS = """

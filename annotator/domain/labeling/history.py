@@ -2,16 +2,23 @@
 
 from typing import Any
 
-from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet, Sum
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.db.models.functions import Coalesce, Left
 from django.utils import timezone
 from msgspec import Struct
 
-from annotator.domain.labeling.figures import Median
+from annotator.domain.lookups import run_prepared
 from annotator.models.labeling import Assignment, Case, Kind
 from annotator.models.people import Member
 
 State = Assignment.State
+
+PACE = """
+    SELECT count(*) FILTER (WHERE answered_at >= %(midnight)s), count(*),
+        coalesce(sum(seconds) FILTER (WHERE answered_at >= %(midnight)s), 0),
+        percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds)
+    FROM annotator_assignment WHERE member_id = %(member)s AND answered_at IS NOT NULL
+"""
 
 
 class Pace(Struct, frozen=True):
@@ -40,11 +47,5 @@ def list_history(member: Member) -> QuerySet[Assignment, dict[str, Any]]:
 
 
 def measure_pace(member: Member) -> Pace:
-    today = Q(answered_at__gte=timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0))
-    figures = member.assignments.filter(answered_at__isnull=False).aggregate(
-        today=Count("pk", filter=today),
-        total=Count("pk"),
-        seconds_today=Sum("seconds", filter=today, default=0),
-        median_seconds=Median("seconds"),
-    )
-    return Pace(**figures)
+    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    return Pace(*run_prepared(PACE, {"member": member.pk, "midnight": midnight})[0])

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
+from annotator.domain.lookups import run_prepared
 from annotator.models.labeling import Assignment, Case
 
 ANSWERS = """
@@ -22,9 +22,7 @@ def lock_case(case_id: int) -> Case:
 
 def read_answers(case: Case) -> list[tuple[int, str]]:
     """Each vote with its explanation, oldest first. Advice is no vote."""
-    with connection.cursor() as cursor:
-        cursor.execute(ANSWERS, [case.pk])
-        return cursor.fetchall()
+    return run_prepared(ANSWERS, [case.pk])
 
 
 def settle(case: Case, state: str, votes: Sequence[int], **fields: Any) -> None:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.db import connection
 from django.db.models import Count, Q
 from django.utils import timezone
 from msgspec import Struct
 
 from annotator.domain.labeling.gold import failed_qualification
+from annotator.domain.lookups import run_prepared
 from annotator.models.labeling import Case, Kind
 from annotator.models.people import Member, Role
 from annotator.models.rounds import Round
@@ -67,10 +67,8 @@ def _first_id(sql: str, member: Member, **more: Any) -> int | None:
         "now": timezone.now(),
         "until": member.project.hold_until(),
     }
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters | more)
-        row = cursor.fetchone()
-    return row[0] if row else None
+    rows = run_prepared(sql, parameters | more)
+    return rows[0][0] if rows else None
 
 
 class EmptyQueue(Struct, frozen=True):

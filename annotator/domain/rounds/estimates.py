@@ -1,21 +1,20 @@
 """What a round will cost and give, told before it is launched."""
 
 import math
+import sys
 from collections import Counter
 from typing import Any
 
-from django.core.cache import cache
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import F, QuerySet
 from msgspec import Struct
 
 from annotator.domain.labeling.staffing import staffing_warning
 from annotator.domain.rounds.launching import find_candidates, plan_round
 from annotator.domain.rounds.round_settings import RoundSettings, read_settings
-from annotator.domain.rounds.tallies import MANY, STALE_SECONDS, Tally, count_labels, measure_effort
+from annotator.domain.rounds.tallies import Tally, count_labels, measure_effort
 from annotator.domain.verifiers.evaluations import list_evaluations
 from annotator.domain.verifiers.scoring import count_by_consistency, estimate_scoring
-from annotator.models.corpus import Split
-from annotator.models.labeling import Case
+from annotator.models.corpus import Solution, Split
 from annotator.models.people import Project, Role
 from annotator.models.rounds import Round
 from annotator.models.verifiers import Verifier
@@ -24,12 +23,14 @@ from learning.agreement import SEATS
 from learning.selection import SelectionSettings, count_candidates
 
 BINS = 16
+COUNTED_EXACTLY = 10_000
+SAMPLED_ONE_IN = 101
 ASSUMED_ACCURACY = 0.7
 ASSUMED_FAULTY_SHARE = 0.5
 
 
 class Bin(Struct, frozen=True):
-    """The unqueued solutions whose consistency is at most `up_to`, and above the bin before."""
+    """Of the latest 10,000 unqueued scores, those of at most `up_to` that are above the bin before."""
 
     up_to: float
     solutions: int
@@ -89,9 +90,9 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
     strategy, purpose, train = plan["strategy"], plan["purpose"], plan["train"]
     options = read_settings(plan["settings"])
     verifier = project.current_verifier if strategy == Round.Strategy.UNCERTAINTY else None
-    pool = find_candidates(project, purpose, traces=bool(options.summarizer)).values("pk")
+    pool = find_candidates(project, purpose, traces=bool(options.summarizer))
     wanted = max(options.candidates or count_candidates(budget), budget) if verifier else budget
-    available = pool.count() if verifier and options.whole_pool else pool[:wanted].count()
+    available = _count_roughly(pool) if verifier and options.whole_pool else _count_roughly(pool, wanted)
     cases, effort, labels = min(budget, available), measure_effort(project), count_labels(project)
     answers = round(cases * _count_answers_a_case(project, strategy))
     warnings = [] if strategy == Round.Strategy.CALIBRATION else [staffing_warning(project)]
@@ -112,6 +113,15 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
     )
 
 
+def _count_roughly(pool: QuerySet[Solution], most: int = sys.maxsize) -> int:
+    """Exact up to a point. Past it, one id in so many stands for the rest, since the form asks at every key."""
+    counted = pool.values("pk")[: min(most, COUNTED_EXACTLY)].count()
+    if counted < COUNTED_EXACTLY or counted == most:
+        return counted
+    sampled = pool.alias(rest=F("pk") % SAMPLED_ONE_IN).filter(rest=0).count()
+    return min(most, max(counted, sampled * SAMPLED_ONE_IN))
+
+
 def _count_answers_a_case(project: Project, strategy: str) -> float:
     """At most: a skipped third expert gives fewer. Hidden gold adds to them, where there is any."""
     if strategy == Round.Strategy.CALIBRATION:
@@ -128,12 +138,7 @@ def _count_evaluation_samples(labels: dict[str, Tally], options: RoundSettings) 
 def _estimate_scoring(verifier: Verifier, candidates: int, cases: int, options: RoundSettings) -> Scoring:
     cost = estimate_scoring(verifier, candidates, cases, options.selection)
     uncertain = math.ceil(round(SelectionSettings(**options.selection).uncertain_share * cases, 6))
-    key = f"scores:{verifier.pk}"
-    # The form asks again at every keystroke.
-    if (scores := cache.get(key)) is None:
-        scores = _count_unqueued_scores(verifier)
-        if sum(scores.values()) > MANY:
-            cache.set(key, scores, STALE_SECONDS)
+    scores = count_by_consistency(verifier)
     bins: Counter[int] = Counter()
     for value, count in scores.items():
         bins[math.ceil(round(value * BINS, 6))] += count
@@ -147,14 +152,6 @@ def _estimate_scoring(verifier: Verifier, candidates: int, cases: int, options: 
         uncertain,
         cases - uncertain,
     )
-
-
-def _count_unqueued_scores(verifier: Verifier) -> dict[float, int]:
-    """Earlier rounds took the least consistent, so counting theirs would promise a lower cut than will come."""
-    queued = Case.objects.filter(~Q(state=Case.State.CLOSED), solution=OuterRef("solution"))
-    taken = verifier.pool_scores.filter(Exists(queued)).values_list("consistency").annotate(n=Count("*"))
-    left = Counter(count_by_consistency(verifier)) - Counter(dict(taken))
-    return {value: count for value, count in left.items() if value is not None}
 
 
 def advise_splits(project: Project, budget: int) -> SplitAdvice:

@@ -8,7 +8,7 @@ from django.db.models.functions import Left
 from django.utils import timezone
 from msgspec import Struct
 
-from annotator.domain.labeling.cases import count_cases
+from annotator.domain.labeling.cases import count_answers, count_cases
 from annotator.domain.labeling.staffing import labellers
 from annotator.domain.rounds.rounds import list_cases
 from annotator.domain.rounds.tallies import measure_effort
@@ -78,7 +78,7 @@ def measure_progress(round: Round) -> Progress:
     if round.strategy == Round.Strategy.CALIBRATION:
         seats = labellers(round.project).filter(role=Role.EXPERT).count()
     answered = Assignment.objects.filter(case__round=round, state=Assignment.State.ANSWERED)
-    on_open_cases = answered.filter(case__state=Case.State.OPEN).count()
+    on_open_cases = count_answers(round.cases.filter(state=Case.State.OPEN))
     left = max(seats * counts[Case.State.OPEN] - on_open_cases, 0)
     now, seconds = timezone.now(), measure_effort(round.project).seconds
     # Answers that were carried over from an earlier round say nothing of this one's pace.

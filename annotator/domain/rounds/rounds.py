@@ -5,14 +5,14 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from annotator.domain.errors import Conflict, NotFound
 from annotator.domain.jobs import jobs, webhooks
 from annotator.domain.labeling import cases
 from annotator.domain.people.people import lock_project
-from annotator.models.corpus import Split
+from annotator.models.corpus import Solution, Split
 from annotator.models.jobs import Job, Queue
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Project
@@ -38,7 +38,9 @@ def find_round(project: Project, number: int) -> Round:
 
 
 def list_cases(round: Round) -> QuerySet[Case]:
-    return round.cases.annotate(external_id=F("solution__external_id")).order_by("pk")
+    """With a subquery and no join, counting them for a page reads no solution."""
+    external_id = Solution.objects.filter(pk=OuterRef("solution")).values("external_id")
+    return round.cases.annotate(external_id=Subquery(external_id)).order_by("pk")
 
 
 def add_round(project: Project, **fields: Any) -> Round:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from django.core.cache import cache
 from django.db.models import Avg, Count, Q
 
 from annotator.models.corpus import Split
@@ -11,8 +10,6 @@ from annotator.models.people import Project
 from learning.types import CORRECT
 
 LATEST_ANSWERS = 1_000
-MANY = 10_000
-STALE_SECONDS = 30
 
 
 class Tally(NamedTuple):
@@ -32,20 +29,8 @@ class Effort(NamedTuple):
 
 
 def count_labels(project: Project) -> dict[str, Tally]:
-    """Each label's split takes two look-ups, so where there are many, a live page reuses a recent count."""
-    key = f"labels:{project.pk}"
-    if (labels := cache.get(key)) is None:
-        labels = _count_labels(project)
-        if sum(tally.total for tally in labels.values()) > MANY:
-            cache.set(key, labels, STALE_SECONDS)
-    return labels
-
-
-def _count_labels(project: Project) -> dict[str, Tally]:
     correct = Q(first_error=CORRECT)
-    labels = project.labels.filter(current=True, solution__retired=False).values_list(
-        "solution__problem__split"
-    )
+    labels = project.labels.filter(current=True, split__isnull=False).values_list("split")
     rows = labels.annotate(faulty=Count("pk", filter=~correct), correct=Count("pk", filter=correct))
     return dict.fromkeys(Split.values, Tally()) | {split: Tally(*counts) for split, *counts in rows}
 

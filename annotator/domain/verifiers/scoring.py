@@ -1,13 +1,15 @@
 """Scoring the pool with a verifier, and choosing a round's cases from the scores."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 from django.db import connection
-from django.db.models import Count
+from django.db.models import Exists, OuterRef
 
+from annotator.domain.bulk import fetch
 from annotator.domain.errors import parse_field
 from annotator.domain.jobs.runs import Run
 from annotator.domain.labeling.cases import Pick
@@ -15,6 +17,7 @@ from annotator.domain.verifiers import chunks
 from annotator.domain.verifiers.engines import keep_loaded, open_verifier
 from annotator.domain.verifiers.verifications import list_verifications
 from annotator.models.corpus import Solution
+from annotator.models.labeling import Case
 from annotator.models.verifications import Chunk, PoolScore, VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import selection, types
@@ -23,6 +26,7 @@ from learning.sampling import ParseWatch, Subject, Trial, fixed_rule, run_trials
 from learning.selection import Score, SelectionSettings, score
 
 Votes = dict[int, list[int | None]]
+LATEST_SCORES = 10_000
 
 
 def choose_cases(
@@ -110,10 +114,15 @@ def score_chunks(run: Run, verifier_id: int, settings: dict[str, Any], share: fl
             left = chunks.count_chunks_left(run)
 
 
-def count_by_consistency(verifier: Verifier) -> dict[float | None, int]:
-    """How many solutions have each consistency. None counts the unscored."""
-    return dict(
-        verifier.pool_scores.values_list("consistency").annotate(n=Count("*")).order_by("consistency")
+def count_by_consistency(verifier: Verifier) -> Counter[float]:
+    """The latest scores, which are a random sample since blocks are scored in random order.
+
+    Queued solutions are left out: they were the least consistent, and would promise too low a cut.
+    """
+    queued = Case.objects.filter(solution=OuterRef("solution")).exclude(state=Case.State.CLOSED)
+    scores = verifier.pool_scores.filter(~Exists(queued), consistency__isnull=False)
+    return Counter(
+        value for (value,) in fetch(scores.order_by("-pk").values_list("consistency")[:LATEST_SCORES])
     )
 
 

@@ -1,5 +1,6 @@
 """Run the web server alone."""
 
+import gc
 import os
 import signal
 from typing import Any
@@ -28,6 +29,8 @@ class Server(BaseApplication):
 
         # Import every view before the fork, so that no visitor waits for it.
         get_resolver().check()
+        # Or each full collection would walk all that was imported, while a request waits.
+        gc.freeze()
         return application
 
 

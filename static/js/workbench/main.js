@@ -60,8 +60,11 @@ function handleReply({ detail }) {
   if (target !== workbench) return;
 
   workbench.querySelector("dialog[open]")?.close();
-  if (detail.shouldSwap) closeCase();
-  else if (xhr.status === 422) trouble.refused(xhr.responseText);
+  if (detail.shouldSwap) {
+    closeCase();
+    // htmx would send two events from each of the formulas' thousands of elements as it removed them.
+    for (const prose of workbench.querySelectorAll(".prose")) prose.remove();
+  } else if (xhr.status === 422) trouble.refused(xhr.responseText);
   else if (xhr.status === 409) trouble.lost(xhr.responseText);
   else if (xhr.status >= 500) tryAgain(requestConfig.elt);
   else if (!signedOut) trouble.lost("This case is no longer open to you.");

@@ -5,7 +5,8 @@ const panelOf = (tab) => document.getElementById(tab.getAttribute("aria-controls
 
 // On a tablet the problem lies over the steps, which must scroll clear of it.
 const contextHeight = new ResizeObserver(([{ target }]) => {
-  target.closest("#case")?.style.setProperty("--context-height", `${target.offsetHeight}px`);
+  // On what outlives a case, since a new value restyles every formula.
+  target.closest("#workbench")?.style.setProperty("--context-height", `${target.offsetHeight}px`);
 });
 
 export function showPanels() {
