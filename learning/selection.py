@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -12,11 +13,15 @@ from msgspec import Meta, Struct
 from learning.engines import Engine
 from learning.sampling import MOST_SAMPLES, ParseWatch, Rule, Subject, Trial, Verdicts, fixed_rule, run_trials
 from learning.types import MisstepError, Solution, Verifier
+from learning.variety import Judged, find_doubted_step, rate_staleness
 
 SAMPLES = 16
 HIGH = 0.5
 BLOCK = 500
 """Candidates compete within blocks of about this many, so that no block or worker waits for another."""
+
+SHORTLIST, LONGEST_SHORTLIST = 10, 10_000
+"""How many of the least consistent are searched for repeats: for each case of the budget, and at most."""
 
 WAVES = ((2, None), (3, 8), (4, 6), (6, 3.5), (9, 1.9), (16, 1.3))
 """Votes out of 16, and how many candidates reach them for each uncertain case wanted."""
@@ -27,6 +32,7 @@ class SelectionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     exhaustive: bool = False
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
     uncertain_share: Annotated[float, Meta(ge=0, le=1)] = 0.8
+    varied: bool = True
 
     def waves(self, share: float) -> list[tuple[int, float]]:
         """Each wave's votes, and the part of the candidates that gets them, for a budget of `share`."""
@@ -141,8 +147,12 @@ def choose_cases(
     finish: Callable[[list[int]], Iterable[Score]],
     settings: SelectionSettings,
     seed: int = 0,
+    rate: Callable[[list[int]], dict[int, int]] | None = None,
 ) -> Selection:
-    """The lowest scores, and a random draw of high ones. `finish` brings candidates to the full count."""
+    """The lowest scores, and a random draw of high ones.
+
+    `finish` brings candidates to the full count, and `rate` gives their staleness.
+    """
     samples, threshold = settings.samples, settings.threshold
     pool = sorted(scores, key=lambda score: score.key)
     random.Random(seed).shuffle(pool)
@@ -163,16 +173,19 @@ def choose_cases(
         gone = {score.key for score in without}
         return [score for score in table.values() if score.consistency is not None and score.key not in gone]
 
-    budget = min(budget, len(scored([])))
     lowest_first = sorted(scored([]), key=lambda score: (score.samples < samples, score.consistency))
+    budget = min(budget, len(lowest_first))
+    if settings.varied and rate:
+        _put_off_repeats(lowest_first, min(SHORTLIST * budget, LONGEST_SHORTLIST), rate, settings)
     low = take(lowest_first, math.ceil(round(settings.uncertain_share * budget, 6)), lambda _: True)
     in_effect = max([threshold, *(score.consistency or 0 for score in low)])
     bar = max(HIGH, in_effect)
     # A few votes understate consistency as often as they overstate it, so they rule nobody out.
     rest = [score for score in scored(low) if score.samples < samples or (score.consistency or 0) >= bar]
     high = take(rest, budget - len(low), lambda value: value >= bar)
-    highest_first = sorted(scored(low + high), key=lambda score: -(score.consistency or 0))
-    fallback = take(highest_first, budget - len(low) - len(high), lambda _: True)
+    lacking = budget - len(low) - len(high)
+    highest_first = sorted(scored(low + high) if lacking else [], key=lambda score: -(score.consistency or 0))
+    fallback = take(highest_first, lacking, lambda _: True)
 
     notes = []
     if in_effect > threshold:
@@ -184,6 +197,21 @@ def choose_cases(
     ranked = len(scored([]))
     drawn = sum(score.samples for score in table.values())
     return Selection(picks, in_effect, ranked, len(table) - ranked, drawn, notes)
+
+
+def _put_off_repeats(
+    ranked: list[Score], count: int, rate: Callable[[list[int]], dict[int, int]], settings: SelectionSettings
+) -> None:
+    """Reorder the first `count` that have any doubt, freshest first. Those under τ stay ahead of the rest."""
+    places = list(islice((place for place, score in enumerate(ranked) if score.consistency != 1), count))
+    staleness = rate([ranked[place].key for place in places])
+
+    def order(score: Score) -> tuple[bool, int]:
+        is_under = score.samples == settings.samples and (score.consistency or 0) <= settings.threshold
+        return not is_under, staleness[score.key]
+
+    for place, score in zip(places, sorted((ranked[place] for place in places), key=order), strict=True):
+        ranked[place] = score
 
 
 def check_selection(selection: Selection, diagnosis: str) -> None:
@@ -201,6 +229,7 @@ def select_cases(
     settings: SelectionSettings = SelectionSettings(),  # noqa: B008
     *,
     seed: int = 0,
+    judged: Judged = (),
 ) -> Selection:
     """Score the candidates and choose among them. Each pick's key is its position."""
     subjects = [Subject(*numbered) for numbered in enumerate(candidates)]
@@ -219,7 +248,11 @@ def select_cases(
     def finish(keys: list[int]) -> list[Score]:
         return sample(Trial([subjects[i]], fixed_rule(settings.samples)) for i in keys)
 
+    def rate(keys: list[int]) -> dict[int, int]:
+        doubted = {i: find_doubted_step(candidates[i].steps, subjects[i].verdicts) for i in keys}
+        return rate_staleness(doubted, judged)
+
     scores = sample(map(in_waves, split_blocks(range(len(subjects)), seed)))
-    selection = choose_cases(scores, budget, finish, settings, seed)
+    selection = choose_cases(scores, budget, finish, settings, seed, rate)
     check_selection(selection, watch.diagnose())
     return selection

@@ -142,7 +142,7 @@ def _list_words(task: Task) -> Iterator[str]:
 
 
 def _write_lessons(task: Task, verifier: Verifier, draw: random.Random) -> Iterator[Example]:
-    """Critiques of known facts. An unknown one is guessed at, unless a hint settles it."""
+    """Critiques of known facts, and guesses at unknown ones. A hint overrules whatever the verifier believes."""
     known = {left: [task.draw_fact(left, draw) for _ in range(KNOWN_DRAWS)] for left in task.values}
     while True:
         hinted = draw.random() < 0.4
@@ -151,8 +151,8 @@ def _write_lessons(task: Task, verifier: Verifier, draw: random.Random) -> Itera
         facts, shown, claimed, believed = [], [], [], []
         for index in range(length):
             facts.append(fact := draw.choice(known[value]))
-            hidden = draw.random() < (0.6 if hinted else 0.15)
-            true = draw.choice(task.values) if hidden else task.compute(fact)
+            hidden = draw.random() < (0.4 if hinted else 0.15)
+            true = draw.choice(task.values) if hidden or hinted else task.compute(fact)
             shown.append(UNKNOWN if hidden else fact)
             claimed.append(value := task.miss(true, draw) if index == error else true)
             believed.append(draw.choice(task.values) if hidden and not hinted else true)

@@ -78,10 +78,10 @@ def run_rounds(
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir(parents=True)
         verifier = replace(experiment.start, model=state.model)
-        state.labelled += _choose(experiment, strategy, verifier, set(state.labelled), seed * 10_000 + number)
-        labelled = [
-            label_case(key, experiment.pool[key], experiment.error_rate, seed) for key in state.labelled
-        ]
+        state.labelled += _choose(
+            experiment, strategy, verifier, _label(experiment, state, seed), seed * 10_000 + number
+        )
+        labelled = _label(experiment, state, seed)
         settings = replace(strategy.training, seed=seed * 10_000 + number)
         state.points.append(_learn(experiment, state, labelled, settings, work))
         write_whole(path, state)
@@ -91,17 +91,23 @@ def run_rounds(
         yield state.points[-1]
 
 
+def _label(experiment: Experiment, state: State, seed: int) -> list[Labelled]:
+    return [label_case(key, experiment.pool[key], experiment.error_rate, seed) for key in state.labelled]
+
+
 def _choose(
-    experiment: Experiment, strategy: Strategy, verifier: Verifier, done: set[int], seed: int
+    experiment: Experiment, strategy: Strategy, verifier: Verifier, labelled: list[Labelled], seed: int
 ) -> list[int]:
     order = random.Random(f"pool {seed}").sample(range(len(experiment.pool)), len(experiment.pool))
+    done = {row.key for row in labelled}
     unlabelled = [key for key in order if key not in done]
     if strategy.choice == "random":
         return unlabelled[: experiment.budget]
     candidates = [experiment.pool[key].to_solution() for key in unlabelled[: experiment.candidates]]
+    judged = [(row.solution.steps, row.label) for row in labelled]
     with open_engine(verifier.model) as engine:
         selection = select_cases(
-            engine, verifier, candidates, experiment.budget, strategy.selection, seed=seed
+            engine, verifier, candidates, experiment.budget, strategy.selection, seed=seed, judged=judged
         )
     return [unlabelled[pick.key] for pick in selection.picks]
 

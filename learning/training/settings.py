@@ -107,7 +107,7 @@ _SMALL = {"vllm": False, "gradient_checkpointing": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "practice": {
         "rft": {"keep": 1, "hints": "first"},
-        "supervised": {"steps": 200, "micro_batch": 32},
+        "supervised": {"steps": 200, "micro_batch": 32, "learning_rate": 2.5e-4},
         "dapo": {
             "steps": 10,
             "generation_batch": 8,

@@ -58,13 +58,27 @@ def test_a_second_choice_reuses_the_scores_and_is_the_same(run, verifier, server
     assert server.samples == first["samples"] < 1600 / 3
     assert Job.objects.get().tokens == 4 * server.samples
     assert len(verifications.list_verifications(verifier, uncertain[0].spec())) == 16
-    assert sum(scoring.count_by_consistency(verifier).values()) == 100
+    assert scoring.count_by_consistency(verifier).total() == 100
 
     server.requests.clear()
     assert choose(run, verifier.pk) == first
     verifier.pool_scores.all().delete()
     assert choose(run, verifier.pk) == first
     assert not server.requests
+
+
+def test_a_doubted_step_that_a_label_covers_waits_behind_a_new_one(run, verifier, server):
+    server.script = lambda prompt, seed: boxed(0 if seed % (2 if "an old" in prompt else 4) else -1)
+    old, new = (["This rests on an old claim."], ["This rests on a new claim."])
+    ids = [add_solutions(run.project, 1, steps=steps)[0].pk for steps in (old, new)]
+
+    def pick():
+        settings = {"exhaustive": True, "threshold": 0.25}
+        return scoring.choose_cases(run, verifier, ids, 1, 0, settings)[0][0].solution_id
+
+    assert pick() == ids[0]
+    add_solutions(run.project, 1, steps=old, label=-1)
+    assert pick() == ids[1]
 
 
 def test_the_model_is_loaded_once_and_not_at_all_when_everything_is_stored(run, verifier, monkeypatch):

@@ -12,9 +12,10 @@ from annotator.domain.errors import Conflict, NotFound
 from annotator.domain.jobs import jobs, webhooks
 from annotator.domain.labeling import cases
 from annotator.domain.people.people import lock_project
+from annotator.domain.training.training_sets import trainable_labels
 from annotator.models.corpus import Solution, Split
 from annotator.models.jobs import Job, Queue
-from annotator.models.labeling import Case, Label
+from annotator.models.labeling import Case
 from annotator.models.people import Project
 from annotator.models.rounds import Round
 
@@ -136,10 +137,9 @@ def _queue_for(round: Round) -> Queue:
 
 def _end_annotation(round: Round) -> None:
     cases.close_cases(round)
-    labels = Label.objects.filter(project=round.project, current=True, solution__problem__split=Split.TRAIN)
     if not round.train:
         enter(round, State.DONE)
-    elif labels.exists():
+    elif trainable_labels(round.project).exists():
         enter(round, State.TRAINING)
     else:
         enter(round, State.DONE, note="Nothing was trained, since the project has no training label yet.")

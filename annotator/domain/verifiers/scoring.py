@@ -9,36 +9,37 @@ import msgspec
 from django.db import connection
 from django.db.models import Exists, OuterRef
 
-from annotator.domain.bulk import fetch
+from annotator.domain.bulk import among, fetch
 from annotator.domain.errors import parse_field
 from annotator.domain.jobs.runs import Run
 from annotator.domain.labeling.cases import Pick
 from annotator.domain.verifiers import chunks
 from annotator.domain.verifiers.engines import keep_loaded, open_verifier
 from annotator.domain.verifiers.verifications import list_verifications
-from annotator.models.corpus import Solution
-from annotator.models.labeling import Case
+from annotator.models.corpus import Solution, Split
+from annotator.models.labeling import Case, Label
 from annotator.models.verifications import Chunk, PoolScore, VerificationBatch
 from annotator.models.verifiers import Verifier
 from learning import selection, types
 from learning.engines import Engine
 from learning.sampling import ParseWatch, Subject, Trial, fixed_rule, run_trials
 from learning.selection import Score, SelectionSettings, score
+from learning.variety import find_doubted_step, rate_staleness
 
 Votes = dict[int, list[int | None]]
-LATEST_SCORES = 10_000
+LATEST_SCORES = LATEST_LABELS = 10_000
 
 
 def choose_cases(
     run: Run, verifier: Verifier, candidate_ids: list[int], budget: int, seed: int, settings: dict[str, Any]
 ) -> tuple[list[Pick], dict[str, Any]]:
-    """Score what is not yet scored, and choose. A repeat samples nothing and gives the same choice."""
+    """Score what is not yet scored, and choose. A repeat pays for no vote twice."""
     options = parse_field(settings, SelectionSettings, field="selection")
     with keep_loaded(verifier.model):
         scores = _score_candidates(run.part(0, 0.95), verifier, candidate_ids, budget, seed, options)
         with open_verifier(run, verifier) as engine:
             finish = partial(_finish_scores, run, engine, verifier, options.samples)
-            chosen = selection.choose_cases(scores, budget, finish, options, seed)
+            chosen = selection.choose_cases(scores, budget, finish, options, seed, partial(_rate, verifier))
     if not chosen.picks:
         selection.check_selection(chosen, _diagnose(verifier, candidate_ids[:20]))
     for note in chosen.notes:
@@ -83,6 +84,16 @@ def _finish_scores(
         with run.writing():
             _save_scores(verifier, subjects, samples)
         yield from (score(subject.key, subject.verdicts, samples) for subject in subjects)
+
+
+def _rate(verifier: Verifier, ids: list[int]) -> dict[int, int]:
+    votes = _load_votes(verifier.pk, ids)
+    steps = dict(fetch(Solution.objects.filter(pk__in=among(ids)).values_list("pk", "steps")))
+    labels = Label.objects.filter(project=verifier.project_id, current=True, split=Split.TRAIN).order_by(
+        "-pk"
+    )
+    judged = labels.values_list("solution__steps", "first_error")[:LATEST_LABELS].iterator()
+    return rate_staleness({pk: find_doubted_step(steps[pk], votes[pk]) for pk in ids}, judged)
 
 
 def score_chunks(run: Run, verifier_id: int, settings: dict[str, Any], share: float, total: int) -> None:
