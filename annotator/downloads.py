@@ -5,7 +5,7 @@ from django.http.response import HttpResponseBase
 from django.utils.cache import get_conditional_response
 from django.utils.http import content_disposition_header, quote_etag
 
-from annotator.domain.bench.exports import Download
+from annotator.domain.downloads import Download
 
 
 def send(request: HttpRequest, download: Download) -> HttpResponseBase:

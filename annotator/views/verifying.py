@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from annotator.domain.access import Access
+from annotator.domain.jobs.jobs import require_result
 from annotator.domain.verifiers import audits, evaluations, judgements, votings
 from annotator.downloads import send
 from annotator.models.corpus import Split
@@ -161,7 +162,7 @@ def audit_file(request: HttpRequest, access: Access, id: int, name: str) -> Http
 @project_view(Role.ADMIN)
 def vote_report(request: HttpRequest, access: Access, id: int) -> HttpResponse:
     job = get_object_or_404(access.project.jobs, pk=id, kind="vote")
-    result = audits.require_result(job)
+    result = require_result(job)
     charts = [
         Chart(
             f"Accuracy against {name}",

@@ -57,7 +57,7 @@ def rows(client, path):
 def test_labels_come_with_their_source_and_the_experts_answers_under_pseudonyms(
     project, admin, experts, monkeypatch
 ):
-    monkeypatch.setattr(exports, "BATCH", 1)
+    monkeypatch.setattr("annotator.domain.labeling.records.BATCH", 1)
     agreed = vote(project, experts, 2, 2, 3).solution
     vote(project, experts, -1, -1, 2)
     [imported] = add_solutions(project, 1, id="", label=-1)

@@ -7,8 +7,8 @@ import msgspec
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from annotator.domain.bench.exports import Labelled, name_solution
 from annotator.domain.corpus.faithfulness import describe_summarizers
+from annotator.domain.labeling.records import Labelled, name_solution, standing_labels
 from annotator.models.bench import Release
 from annotator.models.corpus import Solution
 from annotator.models.labeling import Case, Kind, Label
@@ -72,9 +72,6 @@ def gather_facts(
     cases = project.cases.filter(solution__problem__split="bench", solution__retired=False)
     # Disputed cases count too. Agreement among the agreed alone would flatter the experts.
     panels = cases.filter(kind=Kind.SEAT, votes__len__gt=1).values_list("votes").annotate(cases=Count("*"))
-    bench_labels = project.labels.filter(
-        current=True, solution__problem__split="bench", solution__retired=False
-    )
     rounds = project.rounds.filter(pk__in=labels.values("case__round")).order_by("number")
     summarizers = describe_summarizers(Solution.objects.filter(pk__in=labels.values("solution")))
     return Facts(
@@ -101,7 +98,9 @@ def gather_facts(
         agreement=measure_agreement({tuple(votes): count for votes, count in panels}),
         disputes=cases.filter(state__in=Case.IN_REVIEW).count(),
         excluded=cases.filter(state=Case.State.EXCLUDED).count(),
-        contaminated=bench_labels.filter(solution__problem__contaminated=True).count(),
+        contaminated=standing_labels(project, split="bench")
+        .filter(solution__problem__contaminated=True)
+        .count(),
         baselines=_measure_baselines(project, tally),
         previous=previous.name if previous else "",
         change_counts=dict(Counter(change.kind for change in changes)),

@@ -16,19 +16,14 @@ from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 from django.utils.text import slugify
 
-from annotator.domain.bench.exports import (
-    Download,
-    check_format,
-    list_labels,
-    make_etag,
-    read_labelled,
-    read_stored,
-)
+from annotator.domain.bench.exports import check_format
 from annotator.domain.bench.release_facts import Tally, gather_facts, list_changes
 from annotator.domain.corpus import decontamination
+from annotator.domain.downloads import Download, make_etag, read_stored
 from annotator.domain.errors import Conflict, NotFound, Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run
+from annotator.domain.labeling.records import read_labelled, standing_labels
 from annotator.domain.people.people import lock_project
 from annotator.models.bench import Release
 from annotator.models.jobs import Job
@@ -49,7 +44,7 @@ _LICENSE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,63}")
 
 def list_releasable(project: Project, include_imported: bool) -> QuerySet[Label]:
     in_review = Case.objects.filter(solution=OuterRef("solution"), state__in=Case.IN_REVIEW)
-    labels = list_labels(project, split="bench").filter(
+    labels = standing_labels(project, split="bench").filter(
         ~Exists(in_review), solution__problem__contaminated=False
     )
     return labels if include_imported else labels.exclude(source=Label.Source.IMPORTED)

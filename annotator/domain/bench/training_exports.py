@@ -6,14 +6,10 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from annotator.domain.bench.exports import (
-    Download,
-    check_format,
-    fingerprint_labels,
-    make_etag,
-    read_labelled,
-)
+from annotator.domain.bench.exports import check_format, fingerprint_labels
 from annotator.domain.corpus import decontamination
+from annotator.domain.downloads import Download, make_etag
+from annotator.domain.labeling.records import read_labelled
 from annotator.domain.training.training_sets import list_samples, mark_trained_on, trainable_labels
 from annotator.models.labeling import Label
 from annotator.models.people import Project

@@ -19,9 +19,9 @@ from django.utils import timezone
 
 from annotator import storage
 from annotator.domain.access import require_site_admin
-from annotator.domain.bench.exports import Download, read_stored
 from annotator.domain.corpus import decontamination
 from annotator.domain.corpus.corpus import Labels, add_records, batch_records
+from annotator.domain.downloads import Download, read_stored
 from annotator.domain.errors import NotFound
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run

@@ -160,6 +160,12 @@ def resume_job(job: Job, token_cap: int | None = None) -> None:
     transaction.on_commit(partial(wake, job))
 
 
+def require_result(job: Job) -> dict[str, Any]:
+    if job.state != State.SUCCEEDED:
+        raise Conflict(f"{job} has not finished: it is {job.state}.")
+    return job.result or {}
+
+
 def report_worker(name: str, queues: list[str], machine: dict[str, Any] | None = None) -> None:
     report = {"queues": queues, "heartbeat": Now(), "machine": machine or {}}
     Worker.objects.update_or_create(name=name, defaults=report)

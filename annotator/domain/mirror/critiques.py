@@ -9,9 +9,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from annotator.domain.bench.exports import Download, make_etag
 from annotator.domain.bounds import check_range
 from annotator.domain.corpus.decontamination import require_checked
+from annotator.domain.downloads import Download, make_etag
 from annotator.domain.errors import Conflict, NotFound, Refused, parse_field
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run

@@ -9,15 +9,15 @@ import msgspec
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from annotator.domain.bench.exports import read_labelled
 from annotator.domain.corpus.decontamination import require_checked
 from annotator.domain.errors import Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run
+from annotator.domain.labeling.records import read_labelled
 from annotator.domain.people.people import lock_project
 from annotator.domain.training import training_sets
 from annotator.domain.training.rehearsals import rehearse_training
-from annotator.domain.training.training_plans import check_model, check_training, resolve_settings
+from annotator.domain.training.training_plans import check_model, resolve_settings
 from annotator.domain.training.training_runs import (
     clear_work,
     hold_gpus,
@@ -25,7 +25,7 @@ from annotator.domain.training.training_runs import (
     store_weights,
     train_in_job,
 )
-from annotator.domain.verifiers.evaluations import list_measured, start_evaluation
+from annotator.domain.verifiers.evaluations import measuring_labels, start_evaluation
 from annotator.domain.verifiers.verifiers import check_free_name, find_free_name, register_verifier
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job, Queue
@@ -38,8 +38,6 @@ from learning.training.rft import Filtered, Labelled, build_examples, build_ques
 from learning.training.runs import NoSignal, ReinforcedRun, SupervisedRun, Trained, write_whole
 from learning.training.settings import Settings
 from learning.types import Model
-
-__all__ = ["check_training", "start_training", "train_verifier"]
 
 LISTED = 200
 
@@ -98,7 +96,7 @@ def _asking(verifier: Verifier) -> dict[str, Any]:
 
 def perform_training(run: Run, verifier_id: int, settings: dict[str, Any], name: str) -> None:
     def finish(trained: Verifier) -> None:
-        if list_measured(run.project, Split.VALIDATION).exists():
+        if measuring_labels(run.project, Split.VALIDATION).exists():
             start_evaluation(trained, run.job.created_by, split=Split.VALIDATION)
         run.succeed({"verifier": trained.name} | trained.provenance)
 
@@ -175,7 +173,7 @@ def _measure(
     digest = blake2b(msgspec.json.encode([(row.key, row.label, row.ambiguous) for row in labelled]))
     path = Path(model.adapter or model.name).with_name(f"measured-{digest.hexdigest()[:16]}.json")
     if not path.exists():
-        spec, held_out = parent.spec(), list_measured(run.project, Split.VALIDATION)
+        spec, held_out = parent.spec(), measuring_labels(run.project, Split.VALIDATION)
         records = [row.record for row in read_labelled(held_out)]
 
         def show(start: float, stage: str) -> Any:

@@ -10,12 +10,13 @@ import msgspec
 from django.contrib.auth.models import User
 from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
 
-from annotator.domain.bench.exports import Download, name_solution
 from annotator.domain.corpus.decontamination import require_checked
-from annotator.domain.errors import Conflict, NotFound, Refused
+from annotator.domain.downloads import Download
+from annotator.domain.errors import NotFound, Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run
 from annotator.domain.labeling.cases import queueable
+from annotator.domain.labeling.records import name_solution, to_record
 from annotator.domain.rounds import rounds
 from annotator.domain.verifiers.engines import open_verifier
 from annotator.domain.verifiers.scoring import load_solutions
@@ -105,7 +106,7 @@ def perform_audit(
 
 def report_audit(job: Job) -> dict[str, Any]:
     """The result, with the error rate by the labels that the sample has so far."""
-    result = require_result(job)
+    result = jobs.require_result(job)
     labels = list_findings(job).filter(checked=True).values_list("label", flat=True)
     checked = [label for label in labels if label is not None]
     confirmed = sum(label != types.CORRECT for label in checked)
@@ -132,7 +133,7 @@ def export_audit(job: Job, name: str) -> Download:
     }
     if name not in exports:
         raise NotFound(f"An audit has findings.jsonl and cleaned.jsonl, and no {name}.jsonl.")
-    require_result(job)
+    jobs.require_result(job)
     if name == "cleaned":
         require_checked(job.project)
     # Labels and references may change after the audit, so no two downloads are taken to be the same.
@@ -157,28 +158,6 @@ def _export_cleaned(job: Job) -> Iterator[Record]:
     flagged = job.findings.filter(solution=OuterRef("pk"), flagged=True)
     kept = _list_audited(job).filter(~Exists(flagged)).select_related("problem").order_by("pk")
     return map(to_record, kept.iterator(chunk_size=BATCH))
-
-
-def to_record(solution: Solution) -> Record:
-    problem = solution.problem
-    return Record(
-        id=solution.external_id or name_solution(solution.pk),
-        problem=problem.statement,
-        steps=tuple(solution.steps),
-        response=solution.trace,
-        generator=solution.generator,
-        final_answer=solution.final_answer,
-        final_answer_correct=solution.final_answer_correct,
-        reference_answer=problem.reference_answer,
-        reference_solution=problem.reference_solution,
-        subset=problem.subset,
-    )
-
-
-def require_result(job: Job) -> dict[str, Any]:
-    if job.state != Job.State.SUCCEEDED:
-        raise Conflict(f"{job} has not finished: it is {job.state}.")
-    return job.result or {}
 
 
 def _narrow(project: Project, subset: str, generator: str) -> QuerySet[Solution]:

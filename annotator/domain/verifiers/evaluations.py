@@ -5,10 +5,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from annotator.domain.bench.exports import list_labels, read_labelled
 from annotator.domain.errors import Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run
+from annotator.domain.labeling.records import read_labelled, standing_labels
 from annotator.domain.verifiers.engines import keep_loaded, open_verifier
 from annotator.domain.verifiers.verifications import vary_reference
 from annotator.models.jobs import Job
@@ -42,7 +42,7 @@ def start_evaluation(
     """`limits` are the job's `token_cap` and `pilot`."""
     if verifier.kind != Verifier.Kind.OPV:
         raise Refused(f"{verifier} names no step, so first-error labels cannot measure it.", field="verifier")
-    if not list_measured(verifier.project, split).exists():
+    if not measuring_labels(verifier.project, split).exists():
         raise Refused(
             f"The {split} split has no labels yet. Import some, or run a round on it.", field="split"
         )
@@ -91,7 +91,7 @@ def evaluate_verifier(
     exhaustive: bool = False,
 ) -> list[Judged]:
     """Store the verifier's scores on the split's current labels, and return its rows in a fixed order."""
-    labelled = {row.solution_id: row.record for row in read_labelled(list_measured(run.project, split))}
+    labelled = {row.solution_id: row.record for row in read_labelled(measuring_labels(run.project, split))}
     if not labelled:
         return []
     spec, stage = vary_reference(verifier, with_reference), f"Evaluating {verifier} on {split}"
@@ -119,9 +119,9 @@ def evaluate_verifier(
     return result.rows
 
 
-def list_measured(project: Project, split: str) -> QuerySet[Label]:
+def measuring_labels(project: Project, split: str) -> QuerySet[Label]:
     """A held-out twin of a problem that was trained on would flatter the verifier, so it does not count."""
-    return list_labels(project, split=split).filter(solution__problem__contaminated=False)
+    return standing_labels(project, split=split).filter(solution__problem__contaminated=False)
 
 
 def list_evaluations(project: Project) -> QuerySet[Evaluation]:

@@ -9,7 +9,7 @@ import msgspec
 from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 
-from annotator.domain.bench.exports import Download
+from annotator.domain.downloads import Download
 from annotator.domain.errors import NotFound, Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run

@@ -11,11 +11,11 @@ from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
-from annotator.domain.bench.exports import Download, make_etag, read_stored
+from annotator.domain.downloads import Download, make_etag, read_stored
 from annotator.domain.errors import Refused
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run
-from annotator.domain.verifiers.audits import require_result, to_record
+from annotator.domain.labeling.records import to_record
 from annotator.domain.verifiers.engines import open_verifier
 from annotator.domain.verifiers.verifications import vary_reference
 from annotator.models.corpus import Solution
@@ -86,7 +86,7 @@ def perform_vote(
 
 
 def export_answers(job: Job) -> Download:
-    require_result(job)
+    jobs.require_result(job)
     name = f"vote-{job.pk}-answers.jsonl"
     return Download(name, MEDIA_TYPES["jsonl"], make_etag(name), partial(read_stored, _path(job)))
 

@@ -8,7 +8,7 @@ from django.core.management.base import CommandParser
 
 from annotator.domain.access import find_project
 from annotator.domain.bench import exports, releases, training_exports
-from annotator.domain.bench.exports import Download
+from annotator.domain.downloads import Download
 from annotator.local.disk import replacing
 from annotator.management.base import MisstepCommand
 from annotator.models.corpus import Split
