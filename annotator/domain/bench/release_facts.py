@@ -14,7 +14,8 @@ from annotator.models.corpus import Solution
 from annotator.models.labeling import Case, Kind, Label
 from annotator.models.people import Project
 from annotator.models.verifications import Evaluation
-from learning.card import ROWS_SHOWN, Baseline, Change, Draw, Facts, Summarizer
+from learning.card.facts import Baseline, Change, Draw, Facts, Summarizer
+from learning.card.markdown import ROWS_SHOWN
 from learning.raters import measure_agreement
 from learning.records import Record
 from learning.types import CORRECT

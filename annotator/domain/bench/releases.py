@@ -30,7 +30,7 @@ from annotator.models.jobs import Job
 from annotator.models.labeling import Case, Label
 from annotator.models.people import Project
 from annotator.storage import local_file
-from learning.card import write_card
+from learning.card.sections import write_card
 from learning.records import FORMATS, MEDIA_TYPES, Record, encode_lines, encode_records, make_storable
 from learning.records.writers import encode_zip
 

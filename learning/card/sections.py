@@ -1,88 +1,13 @@
-"""The dataset card of an OPV-Bench release, in the Markdown that the Hugging Face Hub shows."""
+"""The card's text, section by section."""
 
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from msgspec import Struct
-
-from learning.raters import Agreement, Share
+from learning.card.facts import Facts
+from learning.card.markdown import escape, write_table
+from learning.raters import Share
 from learning.types import CORRECT
-
-Balance = dict[str, list[int]]
-"""For each name, how many solutions are correct and how many faulty."""
-
-ROWS_SHOWN = 40
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&$#]")
-
-
-class Draw(Struct):
-    round: int
-    budget: int
-    strategy: str
-    quotas: dict[str, Any]
-
-
-class Summarizer(Struct):
-    name: str
-    summaries: int
-    faithful: int
-    reviewed: int
-    low: float
-    high: float
-
-
-class Baseline(Struct):
-    name: str
-    solutions: int
-    processbench_f1: float | None
-    accuracy: float | None
-    opv_f1: float | None
-
-
-class Change(Struct):
-    """A solution's label in the last release and in this one. None where it is not in that release."""
-
-    id: str
-    before: int | None
-    after: int | None
-
-    @property
-    def kind(self) -> str:
-        return "added" if self.before is None else "removed" if self.after is None else "corrected"
-
-
-class Facts(Struct, kw_only=True):
-    name: str = ""
-    license: str = "unknown"
-    notes: str = ""
-    sha256: str = ""
-    project: str
-    date: str
-    solutions: int
-    problems: int
-    subsets: Balance
-    generators: Balance
-    final_answers: Balance
-    sources: dict[str, int]
-    label_sources: dict[str, int]
-    step_counts: dict[int, int]
-    first_errors: dict[int, int]
-    experts: int
-    simulated_experts: int
-    skips_third_expert: bool
-    guidelines: str
-    draws: list[Draw]
-    summarizers: list[Summarizer]
-    agreement: Agreement
-    disputes: int
-    excluded: int
-    contaminated: int
-    baselines: list[Baseline]
-    previous: str
-    change_counts: dict[str, int]
-    changes: list[Change]
 
 
 def write_card(facts: Facts) -> str:
@@ -113,7 +38,7 @@ def _introduce(facts: Facts) -> Iterable[str]:
         "tags: [reasoning, verification, process-supervision]\n"
         "configs:\n- config_name: default\n  data_files:\n  - split: test\n    path: bench.parquet\n---"
     )
-    yield f"# {_escape(title)}"
+    yield f"# {escape(title)}"
     yield (
         f"{_count(facts.solutions, 'solution')} to {_count(facts.problems, 'problem')}, frozen on {facts.date}. "
         "Each is labelled with its first wrong step, counted from 0, or with -1 if it has none."
@@ -131,7 +56,9 @@ def _introduce(facts: Facts) -> Iterable[str]:
 def _describe_sources(facts: Facts) -> Iterable[str]:
     licence = "not stated" if facts.license == "unknown" else facts.license
     yield f"Licence: {licence}. Problems and solutions also keep the terms of their sources."
-    yield _table(["Source", "Solutions"], sorted(facts.sources.items(), key=lambda row: (-row[1], row[0])))
+    yield write_table(
+        ["Source", "Solutions"], sorted(facts.sources.items(), key=lambda row: (-row[1], row[0]))
+    )
 
 
 def _describe_summaries(facts: Facts) -> Iterable[str]:
@@ -145,7 +72,7 @@ def _describe_summaries(facts: Facts) -> Iterable[str]:
         else (each.name, each.summaries, "not reviewed", None)
         for each in facts.summarizers
     ]
-    yield _table(["Summarizer", "Solutions", "Found faithful", "95% interval"], rows)
+    yield write_table(["Summarizer", "Solutions", "Found faithful", "95% interval"], rows)
 
 
 def _describe_protocol(facts: Facts) -> Iterable[str]:
@@ -166,7 +93,7 @@ def _describe_draws(facts: Facts) -> Iterable[str]:
         yield "No round drew these solutions, and no quota applied."
         return
     rows = [(each.round, each.budget, each.strategy, _spell_quotas(each.quotas)) for each in facts.draws]
-    yield _table(["Round", "Budget", "Draw", "Quotas"], rows)
+    yield write_table(["Round", "Budget", "Draw", "Quotas"], rows)
     if any(each.quotas for each in facts.draws):
         yield "Quotas change the mix, so the error rates here are not those of the generators."
 
@@ -192,16 +119,18 @@ def _describe_balance(facts: Facts) -> Iterable[str]:
         ("Final answer", facts.final_answers),
     ):
         if any(balance):
-            yield _table([title, "Correct", "Faulty"], [(name, *balance[name]) for name in sorted(balance)])
+            yield write_table(
+                [title, "Correct", "Faulty"], [(name, *balance[name]) for name in sorted(balance)]
+            )
 
 
 def _describe_steps(facts: Facts) -> Iterable[str]:
     lengths = facts.step_counts
     mean = sum(length * count for length, count in lengths.items()) / facts.solutions
     yield f"A solution has {min(lengths)} to {max(lengths)} steps, and {mean:.1f} on average."
-    yield _table(["Steps", "Solutions"], _bin(lengths))
+    yield write_table(["Steps", "Solutions"], _bin(lengths))
     if errors := {index: count for index, count in facts.first_errors.items() if index != CORRECT}:
-        yield _table(["First wrong step", "Solutions"], _bin(errors))
+        yield write_table(["First wrong step", "Solutions"], _bin(errors))
 
 
 def _bin(counts: dict[int, int], singly: int = 15) -> list[tuple[str, int]]:
@@ -212,7 +141,7 @@ def _bin(counts: dict[int, int], singly: int = 15) -> list[tuple[str, int]]:
 
 def _describe_labels(facts: Facts) -> Iterable[str]:
     sources = ("agreed", "adjudicated", "imported")
-    yield _table(
+    yield write_table(
         ["Label source", "Solutions"], [(name, facts.label_sources.get(name, 0)) for name in sources]
     )
     if facts.experts:
@@ -233,7 +162,7 @@ def _describe_agreement(facts: Facts) -> Iterable[str]:
             "undefined" if agreement.alpha is None else f"{agreement.alpha:.3f}",
         ),
     ]
-    yield _table(["Measure", "Value"], rows)
+    yield write_table(["Measure", "Value"], rows)
 
 
 def _spell_share(share: Share) -> str:
@@ -246,7 +175,7 @@ def _describe_omissions(facts: Facts) -> Iterable[str]:
         ("Excluded as broken or undecidable", facts.excluded),
         ("Labelled, but the problem matches another benchmark or split", facts.contaminated),
     ]
-    yield _table(["Left out of the bench split", "Solutions"], rows)
+    yield write_table(["Left out of the bench split", "Solutions"], rows)
 
 
 def _describe_baselines(facts: Facts) -> Iterable[str]:
@@ -259,7 +188,7 @@ def _describe_baselines(facts: Facts) -> Iterable[str]:
         (each.name, each.solutions, each.processbench_f1, each.accuracy, each.opv_f1)
         for each in facts.baselines
     ]
-    yield _table(["Verifier", "Solutions", "ProcessBench F1", "Precise accuracy", "OPV F1"], rows)
+    yield write_table(["Verifier", "Solutions", "ProcessBench F1", "Precise accuracy", "OPV F1"], rows)
 
 
 def _describe_changes(facts: Facts) -> Iterable[str]:
@@ -269,10 +198,10 @@ def _describe_changes(facts: Facts) -> Iterable[str]:
     counts = ", ".join(
         f"{facts.change_counts.get(kind, 0):,} {kind}" for kind in ("added", "removed", "corrected")
     )
-    yield f"Since {_escape(facts.previous)}: {counts}. `changes.jsonl` lists them all."
+    yield f"Since {escape(facts.previous)}: {counts}. `changes.jsonl` lists them all."
     if facts.changes:
         rows = [(each.id, each.kind, each.before, each.after) for each in facts.changes]
-        yield _table(["Solution", "Change", "Label before", "Label now"], rows)
+        yield write_table(["Solution", "Change", "Label before", "Label now"], rows)
 
 
 def _describe_files(facts: Facts) -> Iterable[str]:
@@ -283,25 +212,6 @@ def _describe_files(facts: Facts) -> Iterable[str]:
     )
     yield f"The SHA-256 of `bench.jsonl` is `{facts.sha256}`."
     yield '```python\nbench = datasets.load_dataset("path/to/this/folder", split="test")\n```'
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    rule = [
-        "--:" if any(isinstance(row[i], int | float) for row in rows) else "---" for i in range(len(header))
-    ]
-    lines = [header, rule, *([_spell(cell) for cell in row] for row in rows[:ROWS_SHOWN])]
-    more = f"\n\nAnd {len(rows) - ROWS_SHOWN:,} more." if len(rows) > ROWS_SHOWN else ""
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more
-
-
-def _spell(cell: Any) -> str:
-    if isinstance(cell, str):
-        return _escape(cell) or "not named"
-    return "–" if cell is None else f"{cell:.1f}" if isinstance(cell, float) else f"{cell:,}"
-
-
-def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _count(number: int, noun: str) -> str:
