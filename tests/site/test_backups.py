@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.db import connections
 
@@ -15,7 +16,7 @@ from annotator.domain.corpus import imports
 from annotator.domain.errors import Conflict, Refused
 from annotator.domain.operations import backups
 from annotator.domain.people.accounts import create_token
-from annotator.domain.verifiers import verifiers
+from annotator.domain.verifiers import verifier_exports, verifiers
 from annotator.storage import keep_folder
 from tests.factories import add_solutions
 from tests.labeling import seat, vote
@@ -98,6 +99,15 @@ def test_an_upload_that_arrives_during_a_backup_is_in_it_though_its_import_ends_
 
     backups.back_up(tmp_path / "backup.zip", go_on)
     assert zipfile.ZipFile(tmp_path / "backup.zip").read(f"files/{late[0].name}") == b"late"
+
+
+def test_a_backup_holds_weights_and_leaves_out_their_export(tmp_path):
+    names = ["models/trained/model.safetensors", f"{verifier_exports.FOLDER}/1/model.safetensors"]
+    for name in names:
+        default_storage.save(name, ContentFile(b"Weights."))
+    backups.back_up(tmp_path / "backup.zip", print)
+    held = zipfile.ZipFile(tmp_path / "backup.zip").namelist()
+    assert [f"files/{name}" in held for name in names] == [True, False]
 
 
 def test_neither_command_overwrites_anything(project, tmp_path):

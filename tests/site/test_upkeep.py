@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from annotator.domain.jobs import jobs
 from annotator.domain.operations import doctor
-from annotator.domain.verifiers import verifiers
+from annotator.domain.verifiers import verifier_exports, verifiers
 from annotator.models.jobs import Job
 from annotator.models.verifications import VerificationBatch
 from learning.types import MisstepError
@@ -114,3 +114,23 @@ def test_prune_takes_what_is_old_or_spent_and_nothing_that_may_be_needed(project
     assert list(map(default_storage.exists, uploads)) == [False, True, True, True, False]
     with pytest.raises(MisstepError, match="--days"):
         call_command("prune", "--days", "-1")
+
+
+def test_prune_takes_an_old_export_of_a_verifier_which_is_then_no_longer_offered(project, cast, rest):
+    now, client = timezone.now(), rest(cast.admin)
+    old = now - timedelta(days=31)
+    ends = {"old": [old], "recent": [old, now], "running-again": [old, None]}
+    weights = []
+    for name, times in ends.items():
+        folder = verifier_exports.stored_folder(verifiers.add_verifier(project, name, "Qwen/Qwen3-8B"))
+        default_storage.save(f"{folder}/README.md", ContentFile(b"A card."))
+        weights.append(default_storage.save(f"{folder}/model.safetensors", ContentFile(b"Weights.")))
+        for end in times:
+            ending = {"state": "succeeded" if end else "running", "finished_at": end}
+            project.jobs.create(kind=verifier_exports.KIND, params={"name": name}, **ending)
+    address = "/api/v1/projects/algebra/verifiers/old/export/"
+    assert client.get(address).status_code == 200
+
+    call_command("prune", "--days", "30", stdout=io.StringIO())
+    assert list(map(default_storage.exists, weights)) == [False, True, True]
+    assert client.get(address).status_code == 404

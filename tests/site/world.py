@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import msgspec
 from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from annotator.domain.bench import releases
@@ -82,6 +83,7 @@ def _run_jobs(project, cast, model, run_jobs):
     assert not [job.error for job in run_jobs() if job.state != "succeeded"]
     project.summaries.update(drawn_for=cast.reviewer, drawn_at=timezone.now())
     project.jobs.create(kind=verifier_exports.KIND, params={"name": new.name}, state="succeeded")
+    default_storage.save(f"{verifier_exports.stored_folder(new)}/README.md", ContentFile(b"A card."))
     return {name: job.pk for name, job in started.items()} | {
         "verifier": new.name,
         "evaluation": new.evaluations.get().pk,

@@ -22,6 +22,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from psycopg.conninfo import make_conninfo
 
 from annotator.domain.errors import Conflict, Refused
+from annotator.domain.verifiers import verifier_exports
 from annotator.local import disk
 from annotator.local.database import migrate
 from annotator.local.postgres import list_installations
@@ -60,7 +61,8 @@ def back_up(path: Path, report: Report) -> Contents:
             with _client("pg_dump", *dumping, stdout=subprocess.PIPE) as dump:
                 _add(archive, DUMP, dump.stdout)
         # Any other file is stored before the row that names it, and never deleted.
-        _add_files(archive, (name for name in list_files() if not name.startswith("uploads/")), report)
+        skipped = ("uploads/", f"{verifier_exports.FOLDER}/")
+        _add_files(archive, (name for name in list_files() if not name.startswith(skipped)), report)
         archive.writestr(CONTENTS, msgspec.json.encode(contents))
     return contents
 

@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 from msgspec import Struct
 
+from annotator.domain.verifiers import verifier_exports
 from annotator.domain.verifiers.verifications import prune_verifications
 from annotator.local import disk
 from annotator.models.bench import Release
@@ -28,24 +29,26 @@ IN_USE = timedelta(days=1)
 class Pruned(Struct):
     verification_batches: int
     checkpoints: int
+    exported_files: int
     temporary_files: int
     bytes_on_disk: int
 
 
 def prune(before: datetime, *, dry_run: bool = False) -> Pruned:
     checkpoints, temporary, strays = _find_checkpoints(before), _find_temporary(), _find_strays()
-    size = sum(_measure(path) for path in checkpoints + temporary) + sum(map(default_storage.size, strays))
+    exported = list(verifier_exports.list_old_files(before))
+    size = sum(map(_measure, checkpoints + temporary)) + sum(map(default_storage.size, strays + exported))
     if dry_run:
         batches = VerificationBatch.objects.filter(created_at__lt=before).count()
     else:
         # Files first: on a full disk, they make the room that the database needs to delete anything.
         for path in checkpoints + temporary:
             disk.remove(path)
-        for name in strays:
+        for name in strays + exported:
             drop_file(name)
         batches = prune_verifications(before)
         Session.objects.filter(expire_date__lt=timezone.now()).delete()
-    return Pruned(batches, len(checkpoints), len(temporary) + len(strays), size)
+    return Pruned(batches, len(checkpoints), len(exported), len(temporary) + len(strays), size)
 
 
 def _find_checkpoints(before: datetime) -> list[Path]:

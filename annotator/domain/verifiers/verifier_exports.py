@@ -2,6 +2,7 @@
 
 import tarfile
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
@@ -20,6 +21,8 @@ from annotator.models.verifiers import Verifier
 from annotator.storage import keep_folder, list_files
 
 KIND = "export-verifier"
+FOLDER = "exported-verifiers"
+"""An export can be made again, so backups leave it out and pruning takes it."""
 
 
 def start_export(verifier: Verifier, by: User | None = None) -> Job:
@@ -56,18 +59,31 @@ def export_verifier(run: Run, name: str) -> dict[str, Any]:
 
 
 def stored_folder(verifier: Verifier) -> str:
-    return f"exported-verifiers/{verifier.pk}"
+    return f"{FOLDER}/{verifier.pk}"
 
 
 def find_export(verifier: Verifier) -> Job | None:
-    """The latest export, if it is finished. An earlier one's files are being replaced."""
-    last = verifier.project.jobs.filter(kind=KIND, params__name=verifier.name).order_by("pk").last()
-    return last if last and last.state == Job.State.SUCCEEDED else None
+    """The latest export, if it is finished and still stored. An earlier one's files are being replaced."""
+    last = _last_export(verifier)
+    finished = last and last.state == Job.State.SUCCEEDED
+    # The card sorts first, so even a pruning that was cut short has taken it.
+    return last if finished and default_storage.exists(f"{stored_folder(verifier)}/README.md") else None
+
+
+def list_old_files(before: datetime) -> Iterator[str]:
+    """The files of each verifier whose latest export ended before then."""
+    for verifier in Verifier.objects.select_related("project"):
+        if (last := _last_export(verifier)) and last.finished_at and last.finished_at < before:
+            yield from list_files(stored_folder(verifier))
+
+
+def _last_export(verifier: Verifier) -> Job | None:
+    return verifier.project.jobs.filter(kind=KIND, params__name=verifier.name).order_by("pk").last()
 
 
 def download_export(verifier: Verifier) -> Download:
     if not (job := find_export(verifier)):
-        raise NotFound(f"{verifier} has no finished export. Export it first.")
+        raise NotFound(f"{verifier} has no stored export. Export it first.")
     return Download(f"{verifier}.tar", "application/x-tar", f"export-{job.pk}", lambda: _stream_tar(verifier))
 
 

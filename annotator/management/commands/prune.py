@@ -1,4 +1,4 @@
-"""Delete old verification texts, spent checkpoints and temporary files."""
+"""Delete old verification texts, spent checkpoints, exported verifiers and temporary files."""
 
 from datetime import timedelta
 from typing import Any
@@ -25,6 +25,7 @@ class Command(MisstepCommand):
             f"{'Would delete' if dry_run else 'Deleted'}:\n"
             f"  batches of verification texts  {pruned.verification_batches:,}\n"
             f"  jobs' checkpoint folders       {pruned.checkpoints:,}\n"
+            f"  files of exported verifiers    {pruned.exported_files:,}\n"
             f"  temporary files                {pruned.temporary_files:,}\n"
             f"The files {'take' if dry_run else 'took'} {filesizeformat(pruned.bytes_on_disk)}."
         )
