@@ -23,6 +23,8 @@ BLOCK_MARKUP = re.compile(r"^[ \t]*+(?:[-+*] |\d++[.)] |#|[|:-]{3}|\| )", re.MUL
 BLANK_LINES = re.compile(r"\n[ \t\n]*\n")
 DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[(\[])")
 BARE_TEX = re.compile(r"\\[a-zA-Z!]|\^|\A(?=.*[-+=])(?:[-+=/()\[\]. \d]|[a-z](?![a-z]))++\Z")
+# TeX drops spaces, and would set "-1 1/2" as -11/2.
+SPACE_BETWEEN_DIGITS = re.compile(r"(?<=\d) ++(?=\d)")
 EXCERPT_LENGTH = 180
 TAG = re.compile(r"<[^>]*>")
 TABLE_OR_HEADING_MARKUP = re.compile(r"[\s|:#-]+")
@@ -59,21 +61,31 @@ def render_excerpt(text: str) -> str:
 
 def render_answer(text: str) -> str:
     """A final answer, which data sets write as bare TeX more often than not."""
+    text = text.replace("\r\n", "\n")
     if DELIMITER.search(text) or not BARE_TEX.search(text):
         return render_prose(text)
-    return "<p>" + render_formula(rf"\displaystyle {text}", text) + "</p>"
+    tex = SPACE_BETWEEN_DIGITS.sub(r"\\ ", text) if "\\" not in text else text
+    return "<p>" + render_formula(rf"\displaystyle {tex}", text) + "</p>"
 
 
 def _lay_out(text: str) -> str:
     if BLOCK_MARKUP.search(text):
-        html = markdown.render(text)
+        tokens = markdown.parse(text)
+        html = markdown.renderer.render(tokens, markdown.options, {})
         # Markdown drops a row's surplus cells, and whatever is nested too deeply.
-        if _content(unescape(TAG.sub("", html))) == _content(text):
+        if _content(unescape(TAG.sub("", html))) == _content(text) and _tables_are_even(text, tokens):
             return html
     paragraphs = (escape(paragraph.strip()) for paragraph in BLANK_LINES.split(text))
     return "".join(
         "<p>" + paragraph.replace("\n", "<br>\n") + "</p>" for paragraph in paragraphs if paragraph
     )
+
+
+def _tables_are_even(text: str, tokens: Sequence[Token]) -> bool:
+    """Where rows differ in their bars, some are mathematics: "P(A|B)" under a table, or "|x|" over "---"."""
+    lines = text.split("\n")
+    tables = (lines[slice(*token.map)] for token in tokens if token.type == "table_open" and token.map)
+    return all(row.count("|") in (0, rows[1].count("|")) for rows in tables for row in rows)
 
 
 def _content(text: str) -> str:

@@ -21,7 +21,7 @@ INVISIBLE = (
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
     r"|\t(?=imes|ext|heta|frac|riangle|ilde|herefore|(?:an|au|o)\b)"
 )
-JSON_ESCAPES = {"\b": r"\b", "\f": r"\f", "\r": r"\r", "\t": r"\t"}
+JSON_ESCAPES = {"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 
 DISPLAY_ENVIRONMENTS = r"(?:align|alignat|equation|eqnarray|gather)\*?"
 ENVIRONMENTS = rf"{DISPLAY_ENVIRONMENTS}|aligned|gathered|array|cases|[pbBvV]?matrix"
@@ -47,6 +47,8 @@ PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 IS_INVISIBLE = re.compile(INVISIBLE)
+# A line break counts only in a formula, since a line of prose or code may well start with "mid".
+DAMAGES_TEX = re.compile(rf"{INVISIBLE}|\n(?=(?:eq|abla|otin|mid)(?![a-zA-Z]))")
 NEEDS_DISPLAY = re.compile(rf"\\begin\{{{DISPLAY_ENVIRONMENTS}\}}|\\tag\b")
 TEX = re.compile(r"\\[a-zA-Z]|[\^_{]")
 WORDS = re.compile(r"\s(?:[a-z]{3,}+|at|by|in|is|of|or|so|to)[\s,.]|\b[A-Za-z]{2,}+\s++[A-Za-z]{2}")
@@ -80,8 +82,8 @@ def render_source(text: str) -> str:
 def render_formula(tex: str, source: str, *, display: bool = False) -> str:
     """A formula's source, marked for the browser to set."""
     classes = "math display" if display else "math long" if len(tex) > LONGEST_UNBROKEN else "math"
-    if IS_INVISIBLE.search(tex):
-        return f'<span class="{classes} unset">{render_source(source)}</span>'
+    if DAMAGES_TEX.search(tex):
+        return f'<span class="{classes} unset">{DAMAGES_TEX.sub(_name_invisible, escape(source))}</span>'
     return f'<span class="{classes}" data-tex="{escape(tex)}">{escape(source)}</span>'
 
 
@@ -92,8 +94,10 @@ def _render_piece(kind: str, body: str, whole: str, inline: bool) -> tuple[str, 
             return f'<code class="block" tabindex="0">{lines}</code>', True
         case "source" | "fenced" | "code":
             return f"<code>{render_source(body)}</code>", False
-        case "escaped" | "backslashes" | "invisible":
-            return render_source(body) if body != "\t" else _name("\t"), False
+        case "escaped" | "backslashes":
+            return body, False
+        case "invisible":
+            return _name(body), False
     display = kind in {"brackets", "double_dollars", "environment"} or bool(NEEDS_DISPLAY.search(body))
     display = display and not inline
     return render_formula(body, whole, display=display), display
@@ -108,6 +112,8 @@ def _is_formula(match: re.Match[str]) -> bool:
         return False  # The second sign opens something: "$3 and $x$".
     if starts_with_amount and (after.isdigit() or body.rstrip()[-1] in "=+-*/×"):
         return False  # "$3-$5", "$ 3 + $ 5"
+    if starts_with_amount and after == "\\" and body[-1].isspace() and not TEX.search(body):
+        return False  # "$5, $\frac{1}{2}$"
     if TEX.search(body):
         return True
     if before.isdigit():

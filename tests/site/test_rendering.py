@@ -46,6 +46,7 @@ def test_prices_stay_text(text):
         ("$$\na\n- b\n$$", ["\na\n- b\n"]),
         (r"It costs $5, so $x = \frac{5}{2}$ and $2$ more", [r"x = \frac{5}{2}", "2"]),
         (r"$3 for \(n\) pens and $5", ["n"]),
+        (r"Prices: $5, $\frac{1}{2}$ off", [r"\frac{1}{2}"]),
         (r"\[a \\[2pt] b\]", [r"a \\[2pt] b"]),
         (r"\( never closed, then \(x\)", ["x"]),
         (r"the $x-$intercept of $4a, br, cr$", ["x-", "4a, br, cr"]),
@@ -77,6 +78,8 @@ def test_formulas_reach_the_browser_untouched(text, expected):
         r"&lt; &amp; \* \{1\}",
         "    indented",
         "| x | y |\n|---|---|\n| |a| | 2 | 3 |",
+        "| x | y |\n|---|---|\n| 1 | 2 |\nSo P(A|B) = 0.5",
+        "|x - 3|\n-------\n2",
         "- " * 40 + "deep",
         r"$\frac{1}{",
         "<script>alert(1)</script> <img src=x onerror=alert(1)> ![](http://example.invalid/a.png)",
@@ -110,6 +113,11 @@ def test_a_command_that_json_turned_into_a_control_character_is_visible():
         assert formulas(html) == []
 
 
+def test_a_command_that_json_turned_into_a_line_break_is_visible_in_a_formula():
+    html = render_prose("$a \neq b$, and\nmid = 3")
+    assert (shown(html), formulas(html)) == (r"$a \neq b$, and mid = 3", [])
+
+
 def test_text_cannot_pose_as_a_placeholder():
     assert shown(render_prose("$x$ \x020\x03")) == "$x$ U+00020U+0003"
 
@@ -126,6 +134,7 @@ def test_a_bare_answer_is_a_formula_only_when_it_is_tex():
     assert formulas(render_answer(r"\frac{1}{2}")) == [r"\displaystyle \frac{1}{2}"]
     assert formulas(render_answer("1+2i")) == [r"\displaystyle 1+2i"]
     assert formulas(render_answer(r"$\pi$ or $2$")) == [r"\pi", "2"]
+    assert formulas(render_answer("-1 1/2")) == [r"\displaystyle -1\ 1/2"]
     assert render_answer("New York") == "<p>New York</p>"
 
 
