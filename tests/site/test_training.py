@@ -14,6 +14,7 @@ from annotator.domain.training.training_plans import check_training
 from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Queue, Worker
 from annotator.models.verifiers import KeptSample
+from learning.evaluation import evaluate
 from learning.practice.task import DIGITS, critique
 from learning.prompts import render_prompt
 from learning.training import rewards
@@ -113,6 +114,24 @@ def test_no_validation_or_bench_problem_reaches_any_training_set(project, practi
         assert prompts_in(plan) <= set(map(prompt_of, practice.train[1:]))
     assert "LEAK" not in {example.completion for example in plans[0].examples}
     assert project.problems.filter(trained_on=True).count() == 23
+
+
+def test_a_contaminated_validation_problem_has_no_part_in_the_f1_after_rft(
+    project, practice, train, monkeypatch
+):
+    twin, *clean = (worked.solution.problem for worked in practice.validation)
+    project.problems.filter(statement=twin).update(contaminated=True)
+    project.labels.update(ambiguous=True)  # DAPO then has nothing to take time over.
+    measured = []
+
+    def spy(engine, verifier, records, **options):
+        measured.extend(record.problem for record in records)
+        return evaluate(engine, verifier, records, **options)
+
+    monkeypatch.setattr(training, "evaluate", spy)
+
+    assert train(SETTINGS).result["rft"]["validation_f1"] is not None
+    assert measured == clean
 
 
 def test_samples_of_a_corrected_label_are_left_out_and_the_others_are_kept(project, practice, plans, train):

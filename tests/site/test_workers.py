@@ -3,12 +3,16 @@
 import os
 import subprocess
 
+import psutil
 import pytest
+from django.conf import settings
 from django.db import connection
 
 from annotator.domain.jobs import jobs
+from annotator.domain.training.training import start_training
 from tests.programs import started, wait_for
 from tests.site import handlers
+from tests.tiny import add_practice, register_tiny
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -89,6 +93,23 @@ def test_cancelling_ends_a_job_and_its_child_and_the_next_job_runs(project, mark
         assert ended(following).state == "succeeded"
         assert not any(map(is_alive, programs))
     assert ended(job).state == "cancelled"
+
+
+def test_cancelling_a_real_training_ends_its_programs_registers_nothing_and_the_next_job_runs(project, marks):
+    add_practice(project, train=8)
+    endless = {"preset": "practice", "supervised": {"steps": 10**6}, "checkpoint_steps": 2}
+    job = start_training(project, verifier=register_tiny(project), settings=endless)
+    with worker("--queues", "training") as running:
+        # The first checkpoint shows that the training program is at work.
+        wait_for(lambda: any(settings.WORK.glob(f"job-{job.pk}/rft-*/checkpoints/*")), 240)
+        programs = psutil.Process(running.pid).children(recursive=True)
+        assert any("learning.training.program" in program.cmdline() for program in programs)
+        following = jobs.enqueue(handlers.count_once, project, kind="test", queue=job.queue, marks=str(marks))
+        jobs.cancel_job(job)
+        assert ended(following).state == "succeeded"
+        wait_for(lambda: not any(is_alive(program.pid) for program in programs))
+    assert ended(job).state == "cancelled"
+    assert project.verifiers.count() == project.language_models.count() == 1
 
 
 def test_a_worker_that_is_shut_down_hands_its_job_back_unblamed(project, marks):
