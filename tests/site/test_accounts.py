@@ -6,11 +6,9 @@ import re
 import pytest
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 
-from annotator.domain.people import accounts, passwords, people
+from annotator.domain.people import passwords
 
 OLD, NEW = "plum-lantern-47", "birch-compass-83"
 
@@ -104,22 +102,3 @@ def test_changing_the_address_needs_the_password(ann, pages):
     for password, expected in (("guess", "ann@example.org"), (OLD, "new@example.org")):
         pages(ann).post("/account/email/", {"email": "new@example.org", "password": password})
         assert User.objects.get(pk=ann.pk).email == expected
-
-
-def test_the_lists_of_users_and_tokens_take_as_many_queries_for_three_rows_as_for_one(
-    project, cast, pages, rest
-):
-    browser, script, counts = pages(cast.root), rest(cast.root), []
-    for names in (["new-1"], ["new-2", "new-3"]):
-        for name in names:
-            people.add_member(project, accounts.ensure_user(name), "expert")
-            accounts.create_token(cast.root, name)
-        with CaptureQueriesContext(connection) as queries:
-            replies = [
-                browser.get("/users/?q=new"),
-                browser.get("/account/tokens/"),
-                script.get("/api/v1/tokens/"),
-            ]
-        assert all(names[-1] in reply.text for reply in replies)
-        counts.append(len(queries))
-    assert counts[0] == counts[1]

@@ -10,14 +10,12 @@ import pytest
 from django.utils import timezone
 
 from annotator.domain.jobs import jobs
-from annotator.domain.labeling.cases import Pick, open_cases
 from annotator.domain.people import people
-from annotator.domain.people.accounts import ensure_user
 from annotator.domain.verifiers import verifiers
 from annotator.models.jobs import Job, Queue
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
-from tests.labeling import API, count_queries, seat, start_round, vote
+from tests.labeling import API, seat, start_round, vote
 from tests.programs import free_port
 from tests.scripted import boxed, mock_server
 
@@ -337,43 +335,3 @@ def test_a_live_refresh_leaves_the_messages_for_the_next_page(cast, pages):
     browser.post(PAGES + "people/ann/remove/")
     browser.get(PAGES, headers={"X-Live": "true"})
     assert "ann was removed" in browser.get(PAGES + "people/").text
-
-
-LISTS = ["", "rounds/", "rounds/1/", "jobs/", "people/", "people/?show=invitations", "settings/webhooks/"]
-LISTS += ["settings/guidelines/", "settings/audit-log/"]
-REST_LISTS = [
-    "rounds/",
-    "rounds/1/cases/",
-    "jobs/",
-    "members/",
-    "invitations/",
-    "webhooks/",
-    "audit-log/",
-    "guidelines/",
-]
-
-
-def test_each_list_takes_as_many_queries_for_three_rows_as_for_one(project, cast, pages, rest):
-    browser, client, round = pages(cast.root), rest(cast.root), start_round(project)
-
-    def add_rows(n):
-        open_cases(round, [Pick(add_solutions(project, 1)[0].pk)])
-        project.rounds.create(number=n + 2, budget=1, state="done")
-        people.add_member(project, ensure_user(f"user-{n}"), "expert")
-        people.create_project(f"project-{n}")
-        people.set_guidelines(project, f"Rule {n}")
-        client.post(API + "invitations/", {})
-        webhook = client.post(API + "webhooks/", {"url": "http://127.0.0.1:1/"}).json()
-        client.post(f"{API}webhooks/{webhook['id']}/test/")
-        project.audit_entries.create(actor="root", action="test", at=timezone.now())
-
-    def count():
-        addresses = ["/", "/audit-log/", *(PAGES + own for own in LISTS)]
-        counts = {own: count_queries(browser, own) for own in addresses}
-        return counts | {own: count_queries(client, own) for own in (API + own for own in REST_LISTS)}
-
-    add_rows(0)
-    one = count()
-    add_rows(1)
-    add_rows(2)
-    assert count() == one

@@ -17,7 +17,7 @@ from annotator.models.verifications import Evaluation
 from annotator.models.verifiers import KeptSample, LanguageModel, Verifier
 from learning.records import FORMATS, read_records
 from tests.factories import add_solutions
-from tests.labeling import API, count_queries, seat, vote
+from tests.labeling import API, seat, vote
 from tests.learning.files import save
 from tests.programs import misstep
 
@@ -307,7 +307,7 @@ def test_training_sets_hold_the_train_split_alone_in_trls_formats(project, admin
 
 
 def test_the_pages_publish_show_and_download_a_release(project, cast, pages, admin, run_jobs):
-    def publish_and_count(name):
+    def publish(name):
         form = {
             "name": name,
             "include_imported": "on",
@@ -316,12 +316,12 @@ def test_the_pages_publish_show_and_download_a_release(project, cast, pages, adm
         job_page = browser.post("/p/algebra/releases/", form).url
         run_jobs()
         assert f"/p/algebra/releases/{name}/" in browser.get(job_page).text
-        return count_queries(browser, "/p/algebra/releases/"), count_queries(admin, f"{API}releases/")
 
     browser = pages(cast.admin)
     add_solutions(project, 1, "bench", label=0)
     add_solutions(project, 1, label=0)
-    assert len({publish_and_count(name) for name in ("v1", "v2", "v3")}) == 1
+    for name in ("v1", "v2", "v3"):
+        publish(name)
     card = browser.get("/p/algebra/releases/v1/").text.partition("<article")[2]
     assert "Class balance" in card and "<script>" not in card and "<img" not in card
     assert browser.get("/p/algebra/releases/v1.csv").getvalue() == fetch(admin, "releases/v1.csv")

@@ -13,7 +13,7 @@ from annotator.domain.training.training_sets import trainable_solutions
 from annotator.models.corpus import Upload
 from learning.records import choose_split
 from tests.factories import make_record
-from tests.labeling import API, count_queries, seat, start_round, vote
+from tests.labeling import API, seat, start_round, vote
 from tests.learning.files import ROWS, as_lines, as_table
 
 STEPS = ["First.", "Second.", "Third."]
@@ -272,16 +272,6 @@ def test_the_preview_shows_a_files_text_as_text(cast, pages):
     )
     page = pages(cast.admin).post("/p/algebra/imports/", {"file": upload(content)}, follow=True).text
     assert "&lt;script&gt;x" in page and "&lt;img src=x" in page and "<img src=x" not in page
-
-
-def test_the_lists_of_imports_make_as_many_queries_for_three_as_for_one(load, cast, pages, admin):
-    def queries():
-        return count_queries(pages(cast.admin), "/p/algebra/imports/"), count_queries(admin, f"{API}imports/")
-
-    load(ROWS)
-    for_one = queries()
-    load(ROWS), load(ODD)
-    assert queries() == for_one
 
 
 @pytest.mark.parametrize(

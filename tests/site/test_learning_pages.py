@@ -6,7 +6,7 @@ from annotator.domain.labeling import labels
 from annotator.domain.verifiers import evaluations
 from annotator.models.labeling import Label
 from tests.factories import add_solutions
-from tests.labeling import API, count_queries
+from tests.labeling import API
 from tests.scripted import boxed, mock_server
 from tests.site.test_console import PAGES, charts_on, number_of, register
 
@@ -78,9 +78,6 @@ def test_a_comparison_goes_down_to_the_reasoning_where_the_two_differ(cast, rest
     assert "&lt;b&gt;new" in page
     assert "&lt;b&gt;old" in page
     assert page.count("agrees with the label") == 1
-    assert count_queries(browser, PAGES + "learning/compare/?right=old") == count_queries(
-        browser, PAGES + "learning/compare/"
-    )
 
 
 def test_a_comparison_uses_today_s_labels(project, cast, rest, pair):

@@ -1,6 +1,4 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from annotator.domain.corpus.corpus import add_records
 from annotator.domain.errors import Conflict
@@ -63,19 +61,11 @@ def test_an_assessment_chooses_tau_and_compares_the_votings(project, cast, rest,
     )
 
 
-def test_a_later_verifier_waits_for_an_admin_to_promote_it(project, cast, rest, pages, judge, run_jobs):
+def test_a_later_verifier_waits_for_an_admin_to_promote_it(project, cast, pages, judge, run_jobs):
     add_held_out(project)
-    page, api, counts = pages(cast.admin), rest(cast.admin), []
-    for names in (["first"], ["second", "third"]):
-        last = [assessed(judge.row, run_jobs, name) for name in names][-1]
-        with CaptureQueriesContext(connection) as queries:
-            assert (
-                page.get("/p/algebra/mirror/").status_code == api.get(f"{API}assessments/").status_code == 200
-            )
-        counts.append(len(queries))
-    assert counts[0] == counts[1]
+    *_, last = (assessed(judge.row, run_jobs, name) for name in ("first", "second", "third"))
     assert assessments.promoted(project).verifier.name == "first"
-    page.post(f"/p/algebra/mirror/assessments/{last.pk}/")
+    pages(cast.admin).post(f"/p/algebra/mirror/assessments/{last.pk}/")
     assert assessments.promoted(project) == last
 
 

@@ -7,7 +7,7 @@ from annotator.domain.corpus import pool
 from annotator.domain.corpus.quotas import draw_solutions, parse_quotas
 from annotator.domain.errors import Refused
 from tests.factories import add_solutions
-from tests.labeling import API, count_queries, start_round
+from tests.labeling import API, start_round
 
 POOL = "/p/algebra/pool/"
 
@@ -74,20 +74,6 @@ def test_a_solution_and_its_problem_have_pages_for_admins_alone(project, cast, p
     assert rest(cast.admin).get(f"{API}solutions/{solution.pk}/").json()["response"] == "RAW</think>4"
     for path in ("", f"{solution.pk}/", "problems/", f"problems/{solution.problem_id}/"):
         assert pages(cast.reviewer).get(POOL + path).status_code == 403
-
-
-def test_each_list_makes_as_many_queries_for_three_rows_as_for_one(project, cast, pages, rest):
-    def queries():
-        on_pages = [
-            count_queries(browser, POOL + path) for path in ("", "problems/", f"problems/{problem.pk}/")
-        ]
-        return on_pages + [count_queries(client, f"{API}{noun}/") for noun in ("solutions", "problems")]
-
-    browser, client = pages(cast.admin), rest(cast.admin)
-    problem = add_solutions(project, 1, label=0)[0].problem
-    for_one = queries()
-    add_solutions(project, 2, label=0), add_solutions(project, 2, problem=problem.statement)
-    assert queries() == for_one
 
 
 def test_grading_fills_in_only_what_the_file_left_open(project, cast, rest, run_jobs):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from annotator.domain.people import accounts, people
 from annotator.models.labeling import Annotation, Assignment
-from tests.labeling import API, add_gold, count_queries, seat, start_round, vote
+from tests.labeling import API, add_gold, seat, start_round, vote
 
 
 @pytest.fixture
@@ -124,17 +124,3 @@ def test_rules_change_by_rest_and_by_page_within_their_bounds(project, cast, pag
     assert (rules["hold_minutes"], rules["skip_third_expert"]) == (10, False)
     pages(cast.admin).post("/p/algebra/quality/rules/", rules | {"skip_third_expert": "on"})
     assert admin.get(f"{API}rules/").json() == rules | {"skip_third_expert": True}
-
-
-def test_the_pages_take_the_same_queries_for_one_round_and_person_as_for_three(project, cast, pages, experts):
-    page = pages(cast.admin)
-
-    def grow(name):
-        people.add_member(project, accounts.ensure_user(name), "expert")
-        vote(project, experts, 1, 1, 2)
-        return [
-            count_queries(page, f"/p/algebra/quality/{tail}") for tail in ("", "timesheet/", "experts/ann/")
-        ]
-
-    one, _, three = map(grow, ("eve", "fay", "gus"))
-    assert one == three

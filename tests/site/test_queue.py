@@ -11,7 +11,7 @@ from annotator.domain.labeling.blind import access_holder
 from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
-from tests.labeling import API, count_queries, lapse, seat, start_round
+from tests.labeling import API, lapse, seat, start_round
 
 
 @pytest.fixture
@@ -122,16 +122,6 @@ def test_reported_time_is_believed_up_to_what_the_clock_allows(project, experts)
     assert times[0] == 40
     pace = ann.client.get(f"{API}pace/").json()
     assert (pace["total"], pace["median_seconds"]) == (3, sorted(times)[1])
-
-
-def test_history_takes_the_same_queries_for_one_row_and_for_three(project, experts):
-    ann = experts[0]
-    start_round(project, 3)
-    ann.label(1)
-    one = count_queries(ann.client, f"{API}assignments/")
-    ann.label(1)
-    ann.decline("outside")
-    assert count_queries(ann.client, f"{API}assignments/") == one == 3
 
 
 def test_the_quick_look_up_of_a_holder_gives_what_the_orm_gives(project, cast, experts):

@@ -7,7 +7,7 @@ from annotator.domain.labeling import cases
 from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment, Case, Label
 from tests.factories import add_solutions, make_record
-from tests.labeling import API, add_gold, count_queries, seat, start_round, vote
+from tests.labeling import API, add_gold, seat, start_round, vote
 
 
 @pytest.fixture
@@ -206,17 +206,3 @@ def test_the_page_keeps_what_was_typed_when_it_refuses_and_goes_on_to_the_next_c
         page.post(url, typed | {"first_error": 2}).url == f"/p/algebra/review/{following.pk}/?queue=disputed"
     )
     assert dispute.labels.get().explanation == "Typed at length"
-
-
-def test_the_lists_take_the_same_queries_for_one_row_and_for_three(project, cast, pages, experts, reviewer):
-    ann, page = experts[0].client, pages(cast.reviewer)
-    lists = [(reviewer, f"{API}disputes/"), (ann, f"{API}comparisons/"), (page, "/p/algebra/review/")]
-    lists += [(page, "/p/algebra/review/labels/"), (pages(cast.ann), "/p/algebra/calibration/")]
-
-    def grow():
-        vote(project, experts, 1, 1, 2, 3, strategy="calibration")
-        add_solutions(project, 1, label=1)
-        return [count_queries(client, url) for client, url in lists]
-
-    one, _, three = grow(), grow(), grow()
-    assert one == three

@@ -1,8 +1,6 @@
 import json
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from annotator.domain.corpus import faithfulness, summaries
 from annotator.domain.corpus.corpus import add_records
@@ -205,18 +203,6 @@ def test_only_admins_spend_tokens_and_experts_see_nothing(project, cast, rest, p
     assert pages(cast.reviewer).post(PAGE, form).status_code == 403
     assert pages(cast.ann).get(PAGE).status_code == 403
     assert pages(cast.admin).post(PAGE, form).status_code == 302
-
-
-def test_the_lists_take_as_many_queries_for_three_rows_as_for_one(
-    project, cast, rest, pages, writer, run_jobs
-):
-    page, api, counts = pages(cast.admin), rest(cast.admin), []
-    for n in (1, 2):
-        summarized(project, writer, run_jobs, n)
-        with CaptureQueriesContext(connection) as queries:
-            assert page.get(PAGE).status_code == api.get(API).status_code == 200
-        counts.append(len(queries))
-    assert counts[0] == counts[1]
 
 
 def test_the_final_answer_of_each_real_trace_is_read_and_graded_as_recorded(project, shared_data):

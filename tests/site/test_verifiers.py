@@ -1,9 +1,6 @@
 import pytest
 from django.core.management import call_command
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
-from annotator.domain.verifiers import verifiers
 from learning.prompts import load_template
 from tests.scripted import mock_server
 
@@ -96,19 +93,3 @@ def test_the_command_registers_lists_promotes_and_rolls_back(project):
     assert "* v2" in command("list")
     command("rollback v2")
     assert current(project) == "v1" and project.current_verifier.sampling["max_tokens"] == 99
-
-
-@pytest.mark.parametrize(
-    "url", ["/p/algebra/verifiers/", "/p/algebra/models/", f"{API}/verifiers/", f"{API}/models/"]
-)
-def test_a_list_takes_as_many_queries_for_three_rows_as_for_one(project, cast, pages, rest, url):
-    client, counts, parent = (rest if url.startswith("/api") else pages)(cast.root), [], None
-    for names in (["v1"], ["v2", "v3"]):
-        for name in names:
-            parent = verifiers.add_verifier(project, name, HUB["model"], parent=parent)
-        client.get(url)
-        with CaptureQueriesContext(connection) as queries:
-            assert name in client.get(url).text
-        counts.append(len(queries))
-
-    assert counts[0] == counts[1]

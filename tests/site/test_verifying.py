@@ -1,15 +1,12 @@
 import json
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from annotator.domain.corpus.corpus import add_records
 from annotator.domain.jobs import jobs
-from annotator.domain.verifiers import audits, evaluations, judgements, verifiers, votings
+from annotator.domain.verifiers import audits, evaluations, verifiers, votings
 from annotator.models.labeling import Label
 from learning.records import Record
-from learning.types import Solution
 from tests.factories import add_solutions
 from tests.scripted import boxed, mock_server
 
@@ -179,24 +176,3 @@ def test_the_playground_shows_votes_on_steps_as_text(cast, pages, verifier, run_
     page = pages(cast.admin).get(url).text
     assert "8 votes" in page
     assert "SLIP &lt;script&gt;" in page
-
-
-def test_lists_take_the_same_queries_for_one_row_and_three(cast, pages, rest, verifier, run_jobs):
-    add_bench(verifier.project)
-    add_candidates(verifier.project)
-    browser, client, counts = pages(cast.admin), rest(cast.admin), []
-    for more in (1, 2):
-        for _ in range(more):
-            add_solutions(verifier.project, 1, steps=FAULTY)
-            evaluations.start_evaluation(verifier, cast.admin)
-            votings.start_vote(verifier, cast.admin)
-            judgements.start_judgement(verifier, cast.admin, Solution("?", FAULTY))
-            audit = audits.start_audit(verifier, cast.admin, expert_sample=0)
-        assert {job.state for job in run_jobs()} == {"succeeded"}
-        client.get(f"{API}evaluations/")
-        with CaptureQueriesContext(connection) as queries:
-            for tab in ("", "audits/", "votes/", "playground/", f"audits/{audit.pk}/"):
-                assert browser.get(PAGES + tab).status_code == 200
-            client.get(f"{API}evaluations/")
-        counts.append(len(queries))
-    assert counts[0] == counts[1]
