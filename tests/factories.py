@@ -1,3 +1,4 @@
+import re
 from itertools import count
 
 from annotator.domain.corpus.corpus import add_records
@@ -16,6 +17,11 @@ def make_record(**fields):
         f"The answer is {n + 2}.",
     )
     return Record(**{"id": f"s-{n}", "problem": f"What is {n} + 2?", "steps": steps, **fields})
+
+
+def number_of(text):
+    """Which of those problems a statement or a prompt holds."""
+    return int(re.search(r"What is (\d+)", text)[1])
 
 
 def add_solutions(project, n, split="train", labels="keep", **fields):

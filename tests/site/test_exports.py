@@ -23,11 +23,6 @@ from tests.programs import misstep
 
 
 @pytest.fixture
-def admin(cast, rest):
-    return rest(cast.admin)
-
-
-@pytest.fixture
 def experts(cast, rest):
     return seat(rest, cast.ann, cast.bob, cast.cy)
 

@@ -10,17 +10,7 @@ from annotator.domain.people import people
 from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment, Case, Label
 from tests.factories import add_solutions
-from tests.labeling import API, add_gold, seat, start_round, vote
-
-
-@pytest.fixture
-def experts(rest, cast):
-    return seat(rest, cast.ann, cast.bob, cast.cy, cast.dee)
-
-
-@pytest.fixture
-def admin(rest, cast):
-    return rest(cast.admin)
+from tests.labeling import API, add_gold, start_round, vote
 
 
 def kind_of(assignment_id):

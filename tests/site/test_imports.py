@@ -26,11 +26,6 @@ def upload(content, name="rows.jsonl"):
 
 
 @pytest.fixture
-def admin(cast, rest):
-    return rest(cast.admin)
-
-
-@pytest.fixture
 def load(admin, run_jobs):
     """`load(content, **options)` imports over REST, and returns the job as REST shows it."""
 

@@ -3,8 +3,11 @@ import pytest
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run, Superseded
 from annotator.domain.people import people
+from annotator.models.jobs import Queue
 from annotator.models.people import Project
+from tests.labeling import API
 from tests.site import handlers
+from tests.site.console import PAGES
 
 
 def test_a_superseded_attempt_cannot_write(run):
@@ -47,3 +50,34 @@ def test_a_refusal_fails_a_job_at_once_and_it_can_be_retried(project, cast, rest
 def test_a_job_is_for_its_project_s_admins_alone(run, cast, rest):
     statuses = [rest(user).get(f"/api/v1/jobs/{run.job.pk}/").status_code for user in vars(cast).values()]
     assert statuses == [200, 200, 403, 403, 403, 403, 403, 404]
+
+
+def test_the_queues_show_their_workers_and_only_this_project_s_jobs(project, cast, rest):
+    jobs.report_worker("gpu-1", [Queue.TRAINING])
+    for owner in (project, people.create_project("other")):
+        jobs.enqueue("nothing", owner, kind="import")
+    queues = rest(cast.admin).get(API + "queues/").json()["results"]
+    found = [(own["queue"], len(own["workers"]), own["queued"]) for own in queues]
+    assert found == [("default", 0, 1), ("models", 0, 0), ("training", 1, 0)]
+
+
+def test_lists_are_filtered_by_their_address(project, cast, pages, admin):
+    jobs.cancel_job(jobs.enqueue("nothing", project, kind="import"))
+    jobs.enqueue("nothing", project, kind="release")
+    browser = pages(cast.admin)
+    for query in ("state=cancelled", "kind=release"):
+        assert browser.get(f"{PAGES}jobs/?{query}").text.count('<tr id="job-') == 1
+        assert len(admin.get(f"{API}jobs/?{query}").json()["results"]) == 1
+    assert "Select a valid choice" in browser.get(PAGES + "jobs/?state=lost").text
+    assert [own["username"] for own in admin.get(API + "members/?role=expert&q=E").json()["results"]] == [
+        "dee"
+    ]
+
+
+def test_a_job_s_page_shows_the_end_of_its_log_and_links_to_the_whole(cast, pages, run):
+    run.log("\n".join(f"line {n}." for n in range(301)))
+    run.measure(step=1, loss=2)
+    page = pages(cast.admin).get(run.job.get_absolute_url()).text
+    assert ("line 0." in page, "line 1." in page, "line 300." in page) == (False, True, True)
+    whole = pages(cast.admin).get(run.job.get_absolute_url() + "log.txt").getvalue()
+    assert len(whole.splitlines()) == 301

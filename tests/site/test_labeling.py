@@ -13,11 +13,6 @@ from annotator.models.labeling import Annotation, Assignment, Label
 from tests.labeling import API, lapse, seat, start_round, vote
 
 
-@pytest.fixture
-def experts(rest, cast):
-    return seat(rest, cast.ann, cast.bob, cast.cy, cast.dee)
-
-
 @pytest.mark.parametrize(
     ("votes", "state", "label"),
     [

@@ -5,10 +5,10 @@ import pytest
 from annotator.domain.labeling import labels
 from annotator.domain.verifiers import evaluations
 from annotator.models.labeling import Label
-from tests.factories import add_solutions
+from tests.factories import add_solutions, number_of
 from tests.labeling import API
 from tests.scripted import boxed, mock_server
-from tests.site.test_console import PAGES, charts_on, number_of, register
+from tests.site.console import PAGES, charts_on, register
 
 
 @pytest.fixture

@@ -11,16 +11,6 @@ from annotator.models.labeling import Annotation, Assignment
 from tests.labeling import API, add_gold, seat, start_round, vote
 
 
-@pytest.fixture
-def experts(rest, cast):
-    return seat(rest, cast.ann, cast.bob, cast.cy, cast.dee)
-
-
-@pytest.fixture
-def admin(rest, cast):
-    return rest(cast.admin)
-
-
 def counts(share):
     return share["hits"], share["of"]
 

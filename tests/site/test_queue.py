@@ -11,12 +11,7 @@ from annotator.domain.labeling.blind import access_holder
 from annotator.domain.rounds import rounds
 from annotator.models.labeling import Assignment
 from tests.factories import add_solutions
-from tests.labeling import API, lapse, seat, start_round
-
-
-@pytest.fixture
-def experts(rest, cast):
-    return seat(rest, cast.ann, cast.bob, cast.cy, cast.dee)
+from tests.labeling import API, lapse, start_round
 
 
 def case_of(assignment_id):

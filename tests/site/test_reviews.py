@@ -11,11 +11,6 @@ from tests.labeling import API, add_gold, seat, start_round, vote
 
 
 @pytest.fixture
-def experts(rest, cast):
-    return seat(rest, cast.ann, cast.bob, cast.cy, cast.dee)
-
-
-@pytest.fixture
 def reviewer(rest, cast):
     return rest(cast.reviewer)
 

@@ -1,7 +1,6 @@
 """A round's states, with a scripted model behind a real endpoint. Real training is in the browser test."""
 
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -11,15 +10,11 @@ from annotator.domain.rounds import launching, rounds, stages
 from annotator.domain.verifiers import verifiers
 from annotator.domain.verifiers.scoring import choose_cases
 from annotator.models.labeling import Case
-from tests.factories import add_solutions
+from tests.factories import add_solutions, number_of
 from tests.labeling import API, seat
 from tests.scripted import boxed, mock_server
 
 pytestmark = pytest.mark.usefixtures("db")
-
-
-def number_of(prompt):
-    return int(re.search(r"What is (\d+)", prompt)[1])
 
 
 def wavering(prompt, seed):
@@ -37,11 +32,6 @@ def server(project):
     with mock_server(wavering) as running:
         register(project, running)
         yield running
-
-
-@pytest.fixture
-def admin(cast, rest):
-    return rest(cast.admin)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import os
 import random
-import re
 import threading
 from contextlib import ExitStack
 
@@ -16,14 +15,13 @@ from annotator.models.verifications import VerificationBatch
 from learning import selection
 from learning.engines import open_engine
 from learning.types import Completion, MisstepError
-from tests.factories import add_solutions
+from tests.factories import add_solutions, number_of
 from tests.programs import started, wait_for
 from tests.scripted import boxed, mock_server
 
 
 def unsure_of_every_tenth(prompt, seed):
-    number = int(re.search(r"What is (\d+)", prompt)[1])
-    return boxed(random.Random(seed).randrange(4) if number % 10 == 0 else -1)
+    return boxed(random.Random(seed).randrange(4) if number_of(prompt) % 10 == 0 else -1)
 
 
 @pytest.fixture
