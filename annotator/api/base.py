@@ -49,6 +49,10 @@ class ProjectView(View):
         self.project = self.access.project
 
 
+class ReviewerView(ProjectView):
+    role = Role.REVIEWER
+
+
 def explain_refusal(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, DiskFull):
         return Response({"detail": str(error)}, status=507)

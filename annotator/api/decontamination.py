@@ -5,10 +5,9 @@ from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotator.api.base import P, ProjectView
+from annotator.api.base import P, ProjectView, ReviewerView
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.domain.corpus import decontamination
-from annotator.models.people import Role
 from annotator.models.traces import Benchmark, Match
 
 
@@ -64,9 +63,7 @@ class BenchmarkDetail(ProjectView):
         return Response(status=204)
 
 
-class Matches(ProjectView):
-    role = Role.REVIEWER
-
+class Matches(ReviewerView):
     @extend_schema(
         parameters=[OpenApiParameter("state", enum=Match.State.values)], responses=MatchSerializer(many=True)
     )
@@ -76,9 +73,7 @@ class Matches(ProjectView):
         )
 
 
-class MatchDetail(ProjectView):
-    role = Role.REVIEWER
-
+class MatchDetail(ReviewerView):
     @extend_schema(request=MatchDecisionSerializer, responses=MatchSerializer)
     def put(self, request: Request, id: int) -> Response:
         match = decontamination.decide_match(

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotator.api.base import P, ProjectView
+from annotator.api.base import P, ProjectView, ReviewerView
 from annotator.api.structs import reply
 from annotator.domain.labeling import gold, labels, panels, reviews
 from annotator.models.labeling import Case, Label
@@ -113,9 +113,7 @@ class GoldSerializer(serializers.Serializer[None]):
     gold = serializers.BooleanField()
 
 
-class ReviewerView(ProjectView):
-    role = Role.REVIEWER
-
+class CaseView(ReviewerView):
     def case(self, id: int) -> Case:
         return reviews.find_case(self.project, id)
 
@@ -142,34 +140,34 @@ class Disputes(ReviewerView):
         return self.page(rows, ReviewRowSerializer)
 
 
-class CaseDetail(ReviewerView):
+class CaseDetail(CaseView):
     @extend_schema(responses=Review)
     def get(self, request: Request, id: int) -> Response:
         return self.show(id)
 
 
-class Adjudicate(ReviewerView):
+class Adjudicate(CaseView):
     @extend_schema(request=AdjudicationSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.adjudicate(self.user, self.case(id), **self.parse(AdjudicationSerializer))
         return self.show(id)
 
 
-class AskForAdvice(ReviewerView):
+class AskForAdvice(CaseView):
     @extend_schema(request=AdviceSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.ask_for_advice(self.user, self.case(id), **self.parse(AdviceSerializer))
         return self.show(id)
 
 
-class Exclude(ReviewerView):
+class Exclude(CaseView):
     @extend_schema(request=ReasonSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.exclude_case(self.user, self.case(id), **self.parse(ReasonSerializer))
         return self.show(id)
 
 
-class Refer(ReviewerView):
+class Refer(CaseView):
     @extend_schema(request=TimedSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         """Send a stuck case to review with the answers that it has."""
@@ -177,7 +175,7 @@ class Refer(ReviewerView):
         return self.show(id)
 
 
-class DismissReports(ReviewerView):
+class DismissReports(CaseView):
     @extend_schema(request=TimedSerializer, responses=Review)
     def post(self, request: Request, id: int) -> Response:
         reviews.dismiss_reports(self.user, self.case(id), **self.parse(TimedSerializer))

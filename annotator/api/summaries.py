@@ -4,7 +4,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotator.api.base import P, ProjectView
+from annotator.api.base import P, ReviewerView
 from annotator.api.jobs import JobSerializer, accepted
 from annotator.api.model_jobs import ModelJobSerializer, with_model
 from annotator.domain.access import access_project
@@ -67,10 +67,6 @@ class FaithfulnessSerializer(serializers.Serializer[None]):
 
 class RedoSummarySerializer(serializers.Serializer[None]):
     reason = serializers.CharField(max_length=2000)
-
-
-class ReviewerView(ProjectView):
-    role = Role.REVIEWER
 
 
 class Summaries(ReviewerView):

@@ -18,9 +18,8 @@ from annotator.models.verifiers import Verifier
 from learning import types
 from learning.engines import Engine, EngineError
 from learning.judging import judge_solution
-from learning.records import find_reasoning, split_steps
+from learning.records import find_reasoning, limits, split_steps
 
-MOST_STEPS = 1000
 PAUSES = (0.25, 1.0)
 
 # Each call holds one of the web server's threads while the model writes. Experts need the others.
@@ -43,9 +42,9 @@ def read_solution(problem: str, steps: list[str], response: str = "", **referenc
     if trace.tagged and not trace.closing:
         raise Refused("The response holds nothing after its thinking.", field="response")
     own = tuple(steps or split_steps(trace.closing or trace.reasoning))
-    if not 1 <= len(own) <= MOST_STEPS:
+    if not 1 <= len(own) <= limits.STEPS:
         raise Refused(
-            f"A solution has from 1 to {MOST_STEPS:,} steps.", field="response" if response else "steps"
+            f"A solution has from 1 to {limits.STEPS:,} steps.", field="response" if response else "steps"
         )
     return types.Solution(problem, own, **reference)
 
