@@ -26,86 +26,86 @@ from tests.site.world import UPLOAD
 
 API, PAGES = "/api/v1/projects/algebra/", "/p/algebra/"
 QUERIES = {
-    "/": 0,
-    "/account/tokens/": 0,
-    "/audit-log/": 0,
-    "/users/": 0,
-    PAGES: 0,
-    PAGES + "calibration/": 0,
-    PAGES + "history/": 0,
-    PAGES + "imports/": 0,
-    PAGES + "jobs/": 0,
-    PAGES + "jobs/{job}/": 0,
-    PAGES + "learning/": 0,
-    PAGES + "learning/compare/?new=v0&old=base&split=bench": 0,
-    PAGES + "mirror/": 0,
-    PAGES + "mirror/sets/{set}/": 0,
-    PAGES + "models/": 0,
-    PAGES + "people/": 0,
-    PAGES + "people/?show=invitations": 0,
-    PAGES + "pool/": 0,
-    PAGES + "pool/{solution}/": 0,
-    PAGES + "pool/problems/": 0,
-    PAGES + "pool/problems/{problem}/": 0,
-    PAGES + "quality/": 0,
-    PAGES + "quality/experts/root/": 0,
-    PAGES + "quality/rules/": 0,
-    PAGES + "quality/timesheet/": 0,
-    PAGES + "releases/": 0,
-    PAGES + "review/": 0,
-    PAGES + "review/labels/": 0,
-    PAGES + "review/labels/{solution}/": 0,
-    PAGES + "rounds/": 0,
-    PAGES + "rounds/{round}/": 0,
-    PAGES + "settings/audit-log/": 0,
-    PAGES + "settings/guidelines/": 0,
-    PAGES + "settings/webhooks/": 0,
-    PAGES + "traces/": 0,
-    PAGES + "traces/decontamination/": 0,
-    PAGES + "traces/sampling/": 0,
-    PAGES + "verifiers/": 0,
-    PAGES + "verifying/": 0,
-    PAGES + "verifying/audits/": 0,
-    PAGES + "verifying/audits/{audit}/": 0,
-    PAGES + "verifying/playground/": 0,
-    PAGES + "verifying/votes/": 0,
-    "/api/v1/audit-log/": 0,
-    "/api/v1/jobs/{job}/curves/": 0,
-    "/api/v1/jobs/{job}/log/": 0,
-    "/api/v1/projects/": 0,
-    "/api/v1/tokens/": 0,
-    API + "assessments/": 0,
-    API + "assignments/": 0,
-    API + "audit-log/": 0,
-    API + "benchmarks/": 0,
-    API + "comparisons/": 0,
-    API + "critique-sets/": 0,
-    API + "critique-sets/{set}/critiques/": 0,
-    API + "disputes/": 0,
-    API + "evaluations/": 0,
-    API + "experts/root/": 0,
-    API + "guidelines/": 0,
-    API + "imports/": 0,
-    API + "invitations/": 0,
-    API + "jobs/": 0,
-    API + "learning/": 0,
-    API + "learning/compare/?new=v0&old=base&split=bench": 0,
-    API + "matches/": 0,
-    API + "members/": 0,
-    API + "models/": 0,
-    API + "problems/": 0,
-    API + "quality/": 0,
-    API + "queues/": 0,
-    API + "releases/": 0,
-    API + "rounds/": 0,
-    API + "rounds/{round}/cases/": 0,
-    API + "solutions/": 0,
-    API + "solutions/{solution}/labels/": 0,
-    API + "summaries/": 0,
-    API + "summaries/counts/": 0,
-    API + "timesheet/": 0,
-    API + "verifiers/": 0,
-    API + "webhooks/": 0,
+    "/": 4,
+    "/account/tokens/": 4,
+    "/audit-log/": 4,
+    "/users/": 5,
+    PAGES: 23,
+    PAGES + "calibration/": 7,
+    PAGES + "history/": 7,
+    PAGES + "imports/": 6,
+    PAGES + "jobs/": 9,
+    PAGES + "jobs/{job}/": 8,
+    PAGES + "learning/": 8,
+    PAGES + "learning/compare/?new=v0&old=base&split=bench": 7,
+    PAGES + "mirror/": 11,
+    PAGES + "mirror/sets/{set}/": 9,
+    PAGES + "models/": 6,
+    PAGES + "people/": 7,
+    PAGES + "people/?show=invitations": 7,
+    PAGES + "pool/": 6,
+    PAGES + "pool/{solution}/": 10,
+    PAGES + "pool/problems/": 6,
+    PAGES + "pool/problems/{problem}/": 7,
+    PAGES + "quality/": 14,
+    PAGES + "quality/experts/root/": 12,
+    PAGES + "quality/rules/": 7,
+    PAGES + "quality/timesheet/": 7,
+    PAGES + "releases/": 8,
+    PAGES + "review/": 7,
+    PAGES + "review/labels/": 7,
+    PAGES + "review/labels/{solution}/": 9,
+    PAGES + "rounds/": 6,
+    PAGES + "rounds/{round}/": 13,
+    PAGES + "settings/audit-log/": 6,
+    PAGES + "settings/guidelines/": 6,
+    PAGES + "settings/webhooks/": 8,
+    PAGES + "traces/": 10,
+    PAGES + "traces/decontamination/": 9,
+    PAGES + "traces/sampling/": 9,
+    PAGES + "verifiers/": 6,
+    PAGES + "verifying/": 10,
+    PAGES + "verifying/audits/": 10,
+    PAGES + "verifying/audits/{audit}/": 8,
+    PAGES + "verifying/playground/": 10,
+    PAGES + "verifying/votes/": 10,
+    "/api/v1/audit-log/": 2,
+    "/api/v1/jobs/{job}/curves/": 4,
+    "/api/v1/jobs/{job}/log/": 4,
+    "/api/v1/projects/": 2,
+    "/api/v1/tokens/": 2,
+    API + "assessments/": 3,
+    API + "assignments/": 3,
+    API + "audit-log/": 3,
+    API + "benchmarks/": 3,
+    API + "comparisons/": 3,
+    API + "critique-sets/": 3,
+    API + "critique-sets/{set}/critiques/": 4,
+    API + "disputes/": 3,
+    API + "evaluations/": 3,
+    API + "experts/root/": 9,
+    API + "guidelines/": 3,
+    API + "imports/": 3,
+    API + "invitations/": 3,
+    API + "jobs/": 3,
+    API + "learning/": 6,
+    API + "learning/compare/?new=v0&old=base&split=bench": 6,
+    API + "matches/": 3,
+    API + "members/": 3,
+    API + "models/": 3,
+    API + "problems/": 3,
+    API + "quality/": 11,
+    API + "queues/": 4,
+    API + "releases/": 3,
+    API + "rounds/": 3,
+    API + "rounds/{round}/cases/": 4,
+    API + "solutions/": 3,
+    API + "solutions/{solution}/labels/": 4,
+    API + "summaries/": 3,
+    API + "summaries/counts/": 6,
+    API + "timesheet/": 5,
+    API + "verifiers/": 3,
+    API + "webhooks/": 3,
 }
 # The last word of each address that lists nothing.
 NO_LISTS = {"advice", "connection", "critique-checks", "docs", "email", "endpoints", "estimate", "export"}
@@ -146,10 +146,13 @@ class Lists:
 
     def grow(self, n):
         self.verifier = self.register(f"v{n}", parent=self.verifier, prompt="AGAIN {{steps}}")
+        self.project.jobs.filter(state="queued").update(state="paused")
         self.perform_jobs(n)
         self.label(n)
         self.administer(n)
         self.record_findings(n)
+        # A job that waits shows more than one that has ended.
+        self.project.jobs.filter(state="paused").update(state="queued")
 
     def perform_jobs(self, n):
         project, verifier = self.project, self.verifier
@@ -185,7 +188,7 @@ class Lists:
         experts[0].label(1)
         calibration.cases.update(state="compared", wanted=0)
         project.rounds.filter(pk=calibration.pk).update(
-            state="done", job=self.job, verifier=self.base, trained=self.verifier
+            state="done", verifier=self.base, trained=self.verifier
         )
         reviews.correct_label(users[1], self.solution, n, f"Step {n} is wrong.")
 
@@ -195,8 +198,8 @@ class Lists:
         people.set_guidelines(project, f"Rule {n}")
         invitations.invite(project, "expert")
         webhooks.ping_webhook(webhooks.add_webhook(project, self.server.url, ["job.failed"]))
-        project.jobs.filter(state="queued").update(state="succeeded")
-        project.jobs.create(kind="test", parent=self.job, state="succeeded")
+        helper = project.jobs.create(kind="test", parent=self.job)
+        project.rounds.filter(trained=self.verifier).update(job=helper)
         project.audit_entries.create(actor="root", action="test", at=timezone.now())
         jobs.report_worker(f"worker-{n}", Queue.values)
         self.job.lines.create(text="A line.")
@@ -242,5 +245,6 @@ def test_each_list_takes_its_number_of_queries_with_one_row_and_with_three(lists
     lists.grow(2)
     for_three, large = read_all()
     assert not [route for route in QUERIES if small[route] >= large[route]], "These gained no row."
-    assert for_three == for_one
-    assert for_one == QUERIES
+    found = {route: (for_one[route], for_three[route]) for route in QUERIES}
+    wrong = [f"{route} takes {found[route]}" for route, n in QUERIES.items() if found[route] != (n, n)]
+    assert not wrong, "\n".join(wrong)
