@@ -21,7 +21,8 @@ def build_supervised(
         **shared,
         num_train_epochs=settings.epochs,
         max_steps=settings.steps or -1,
-        logging_steps=max(1, settings.steps // 50),
+        # About 50 points on the curve, but never so far apart that a long run seems to stand still.
+        logging_steps=min(max(1, settings.steps // 50), 10),
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,
         warmup_steps=settings.warmup,

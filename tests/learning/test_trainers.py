@@ -147,6 +147,14 @@ def test_a_row_over_the_limit_is_left_out_and_counted_and_never_cut(tmp_path):
         train(supervised(tmp_path / "none", max_length=8))
 
 
+def test_a_long_run_reports_within_its_first_steps(tmp_path):
+    def interrupt(event):
+        raise KeyboardInterrupt(event.step)
+
+    with pytest.raises(KeyboardInterrupt, match=r"^10$"):
+        train(supervised(tmp_path, supervised={"steps": 5000}), interrupt)
+
+
 def test_dapo_leaves_out_a_prompt_with_no_room_for_its_answer(tmp_path):
     run = reinforced(tmp_path, ["mixed"] * 12, max_length=28)
     lengths = [len(encode_prompt(load_tokenizer(run.model), one.messages)) for one in run.questions]
