@@ -1,10 +1,21 @@
 """What Misstep's commands share."""
 
 import sys
+from argparse import ArgumentTypeError
+from collections.abc import Callable
 from typing import Any
 
 from django.apps import apps
 from django.core.management.base import BaseCommand, CommandParser
+
+
+def between(low: float, high: float, kind: type = float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= kind(text) <= high:
+            raise ArgumentTypeError(f"{text} is not from {low:g} to {high:g}")
+        return kind(text)
+
+    return number
 
 
 class MisstepCommand(BaseCommand):

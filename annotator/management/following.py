@@ -23,13 +23,15 @@ def follow(job: Job) -> dict[str, Any]:
             supervisor.stopping.set()
             print(f"{job} goes on when a worker is up. Cancel it on its page.", file=sys.stderr)
             raise
+    if job.state == Job.State.PAUSED and job.error:
+        raise MisstepError(f"{job.error} Resume {job} on its page.")
     if job.state != Job.State.SUCCEEDED:
         raise MisstepError(job.error or f"{job} was {job.state}.")
     return job.result or {}
 
 
 def _watch(job: Job, stand_in: ThreadPoolExecutor) -> None:
-    last_line, offered_attempt, next_sweep = 0, None, 0.0
+    last_line, last_stage, offered_attempt, next_sweep = 0, "", None, 0.0
     layout = "{percentage:3.0f}% {bar:30} {elapsed} {desc}"
     with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
         while True:
@@ -45,6 +47,9 @@ def _watch(job: Job, stand_in: ThreadPoolExecutor) -> None:
             if offered_attempt != job.attempt and jobs.lacks_worker(job):
                 offered_attempt = job.attempt
                 stand_in.submit(supervisor.work_on, job.pk)
+            # A log file gets no bar, and must still show a job that waits for its GPUs.
+            if bar.disable and job.stage not in ("", last_stage):
+                print(last_stage := job.stage, file=sys.stderr)
             bar.set_description_str(job.stage or job.state, refresh=False)
             bar.update(job.progress - bar.n)
             time.sleep(0.2)

@@ -7,6 +7,7 @@ from typing import Any
 
 from annotator.domain.access import find_project
 from annotator.domain.verifiers.verifiers import find_model
+from annotator.management.base import between
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +23,9 @@ def add_model(parser: ArgumentParser) -> None:
 
 def add_limits(parser: ArgumentParser) -> None:
     parser.add_argument("--pilot", action="store_true", help="pause after a few prompts, with an estimate")
-    parser.add_argument("--token-cap", type=int, metavar="N", help="pause at this many output tokens")
+    parser.add_argument(
+        "--token-cap", type=between(1, 1e15, int), metavar="N", help="pause at this many output tokens"
+    )
 
 
 def call_with_options(start: Callable[..., Any], options: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ from learning.training.settings import PRESETS
 
 
 def add_training_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--preset", choices=PRESETS)
+    parser.add_argument("--preset", choices=PRESETS, help="the training settings to start from")
     parser.add_argument(
         "--set",
         dest="changes",

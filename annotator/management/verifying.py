@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,22 +12,13 @@ import msgspec
 from django.core.management.base import CommandParser
 from tqdm import tqdm
 
-from annotator.management.base import MisstepCommand
+from annotator.management.base import MisstepCommand, between
 from learning.engines import Engine, Halted, Meter, open_engine
 from learning.engines.storing import Journal, StoringEngine
 from learning.prompts import check_template
 from learning.records import Mapping, parse_mapping
 from learning.sampling import MOST_SAMPLES, Progress
 from learning.types import MisstepError, Model, Sampling, Verifier
-
-
-def between(low: float, high: float, kind: type = float) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not low <= kind(text) <= high:
-            raise ArgumentTypeError(f"{text} is not from {low:g} to {high:g}")
-        return kind(text)
-
-    return number
 
 
 class VerifyingCommand(MisstepCommand):

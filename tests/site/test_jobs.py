@@ -1,9 +1,12 @@
+from unittest.mock import Mock
+
 import pytest
 
 from annotator.domain.jobs import jobs
 from annotator.domain.jobs.runs import Run, Superseded
 from annotator.domain.people import people
-from annotator.models.jobs import Queue
+from annotator.management import following
+from annotator.models.jobs import Job, Queue
 from annotator.models.people import Project
 from tests.labeling import API
 from tests.site import handlers
@@ -81,3 +84,12 @@ def test_a_job_s_page_shows_the_end_of_its_log_and_links_to_the_whole(cast, page
     assert ("line 0." in page, "line 1." in page, "line 300." in page) == (False, True, True)
     whole = pages(cast.admin).get(run.job.get_absolute_url() + "log.txt").getvalue()
     assert len(whole.splitlines()) == 301
+
+
+def test_a_command_shows_each_stage_once_where_it_can_draw_no_bar(run, monkeypatch, capsys):
+    turns = iter([{"stage": "Waiting for GPUs"}] * 2 + [{"stage": "Training"}, {"state": "succeeded"}])
+    monkeypatch.setattr(
+        following, "time", Mock(monotonic=int, sleep=lambda _: Job.objects.update(**next(turns)))
+    )
+    following.follow(run.job)
+    assert capsys.readouterr().err == "Waiting for GPUs\nTraining\n"

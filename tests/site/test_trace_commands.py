@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from django.core.management import call_command, load_command_class
+from django.core.management import load_command_class
 
 from annotator.domain.verifiers.verifiers import register_verifier
-from annotator.management import following
 from tests.factories import add_solutions
 from tests.site.scripted_models import scripted_model
 
@@ -18,15 +17,9 @@ def answer(prompt, seed):
 
 
 @pytest.fixture
-def command(project, run_jobs, monkeypatch, capsys):
-    """Runs a command, with its job in this process, and returns what it printed."""
-    monkeypatch.setattr(following, "_watch", lambda job, stand_in: (run_jobs(), job.refresh_from_db()))
-
-    def call(*arguments):
-        call_command(*map(str, arguments), "--project=algebra")
-        return json.loads(capsys.readouterr().out or "null")
-
-    return call
+def command(command):
+    """The same, giving the JSON that was printed."""
+    return lambda *arguments: json.loads(command(*arguments).out or "null")
 
 
 def test_the_commands_lead_from_problems_to_critiques_and_a_promotion(project, command, tmp_path):

@@ -1,3 +1,4 @@
+import json
 import tarfile
 from io import BytesIO
 from pathlib import Path
@@ -5,6 +6,7 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
+from django.core.management import CommandError
 from django.utils import timezone
 
 from annotator.domain.errors import Refused
@@ -21,6 +23,7 @@ from learning.training import rewards
 from learning.training.machine import Gpu, Machine
 from learning.training.runs import ReinforcedRun, SupervisedRun
 from learning.training.settings import merge_changes
+from learning.types import MisstepError
 from tests.factories import add_solutions
 from tests.scripted import mock_server
 from tests.tiny import BRIEF, add_practice, register_tiny, tiny_verifier
@@ -257,6 +260,22 @@ def test_a_rehearsal_needs_no_labels_and_keeps_nothing(project, cast, plans, tra
     assert list(job.result["seconds"]) and [type(plan) for plan in plans] == [SupervisedRun, ReinforcedRun]
     assert project.verifiers.count() == 1 and not Path(plans[1].folder).exists()
     assert "This machine can score and train" in pages(cast.admin).get(job.get_absolute_url()).text
+
+
+def test_the_command_waits_for_the_score_and_says_what_to_do_next(project, practice, command):
+    brief = ["--preset=practice", "--set=supervised.steps=2", "--set=dapo.steps=0"]
+    trained = command("train", "--name=v2", *brief)
+
+    f1 = verifiers.find_verifier(project, "v2").validation_f1
+    assert json.loads(trained.out)["verifier"] == "v2"
+    assert f"validation is {f1:.1f}." in trained.err and "verifier promote v2" in trained.err
+    assert "can score and train start" in command("train", "--rehearse", *brief).err
+    with pytest.raises(MisstepError, match=r"token cap.* Resume Job \d+"):
+        command(
+            "train", "--verifier=v2", "--set=rft.keep=3", "--set=rft.hints=never", "--token-cap=1", *brief
+        )
+    with pytest.raises(CommandError, match="--token-cap"):
+        command("train", "--token-cap=-5")
 
 
 def test_an_adapter_is_served_by_its_parents_server_and_a_full_checkpoint_is_not(project, practice, train):

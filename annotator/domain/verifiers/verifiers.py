@@ -211,7 +211,7 @@ def list_verifiers(project: Project) -> QuerySet[Verifier]:
 def find_model(project: Project, name: str) -> LanguageModel:
     model = project.language_models.filter(name=name).first()
     if model is None:
-        raise NotFound(f"{project} has no model “{name}”.")
+        raise NotFound(f"{project} has no model “{name}”. Register it first.")
     return model
 
 

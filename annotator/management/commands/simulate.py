@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from django.core.management.base import CommandParser
 
-from annotator.management.base import MisstepCommand
+from annotator.management.base import MisstepCommand, between
 from annotator.management.training_options import add_training_options, nest_changes, read_change
-from annotator.management.verifying import between, read_mapping, read_verifier, show_progress, tabulate
+from annotator.management.verifying import read_mapping, read_verifier, show_progress, tabulate
 from learning.practice.task import TASKS
 from learning.records import read_records
 from learning.selection import SelectionSettings

@@ -1,6 +1,7 @@
 """Train a verifier on the labels so far, or rehearse training to prove the hardware."""
 
 import json
+import sys
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -12,6 +13,7 @@ from annotator.management.base import MisstepCommand
 from annotator.management.following import follow
 from annotator.management.model_jobs import add_limits
 from annotator.management.training_options import add_training_options, nest_changes
+from annotator.models.verifiers import Verifier
 from learning.training.settings import merge_changes
 
 
@@ -37,4 +39,21 @@ class Command(MisstepCommand):
             settings=merge_changes(start, nest_changes(options["changes"])),
             **{name: options[name] for name in ("name", "rehearse", "pilot", "token_cap")},
         )
-        self.stdout.write(json.dumps(follow(job), indent=2))
+        result = follow(job)
+        self.stdout.write(json.dumps(result, indent=2))
+        name = result["verifier"]
+        if options["rehearse"]:
+            closing = f"This machine can score and train {name} with the preset {result['preset']}."
+        else:
+            closing = f"Registered {name}. {_measure(job.verifier)} Make it current with:\n"
+            closing += f"  misstep verifier promote {name} --project {project.slug}"
+        print(closing, file=sys.stderr)
+
+
+def _measure(trained: Verifier) -> str:
+    """Wait for the job that scores it, which would never run where no worker is up."""
+    evaluation = trained.project.jobs.filter(kind="evaluate", params__verifier_id=trained.pk).first()
+    f1 = follow(evaluation)["processbench_f1"] if evaluation else None
+    if f1 is None:
+        return "The validation split has too few labels to score it."
+    return f"Its ProcessBench F1 on validation is {f1:.1f}."

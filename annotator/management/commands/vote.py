@@ -7,7 +7,8 @@ from django.core.management.base import CommandParser
 from msgspec.structs import replace
 
 from annotator.management import verifying
-from annotator.management.verifying import VerifyingCommand, between, percent, tabulate
+from annotator.management.base import between
+from annotator.management.verifying import VerifyingCommand, percent, tabulate
 from learning import answering
 from learning.records import read_records
 from learning.types import MisstepError
