@@ -11,6 +11,7 @@ from annotator.domain.jobs import jobs, runs
 from annotator.domain.people import accounts, people
 from annotator.local.database import database
 from annotator.models.jobs import Job
+from tests.factories import restart_numbers
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -33,6 +34,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def same_problems():
+    """A prompt seeds its samples, so a test's problems must not depend on which tests ran before it."""
+    restart_numbers()
 
 
 @pytest.fixture

@@ -4,11 +4,17 @@ from itertools import count
 from annotator.domain.corpus.corpus import add_records
 from learning.records import Record
 
-_numbers = count()
+FIRST_NUMBER = 1000
+_numbers = count(FIRST_NUMBER)
+
+
+def restart_numbers():
+    global _numbers
+    _numbers = count(FIRST_NUMBER)
 
 
 def make_record(**fields):
-    """A solution of four steps, to a problem that no other call gives."""
+    """A solution of four steps, to a problem that no other call in this test gives."""
     n = next(_numbers)
     steps = (
         f"Start from {n}.",
