@@ -102,8 +102,9 @@ def test_cancelling_a_real_training_ends_its_programs_registers_nothing_and_the_
     with worker("--queues", "training") as running:
         # The first checkpoint shows that the training program is at work.
         wait_for(lambda: any(settings.WORK.glob(f"job-{job.pk}/rft-*/checkpoints/*")), 240)
-        programs = psutil.Process(running.pid).children(recursive=True)
-        assert any("learning.training.program" in program.cmdline() for program in programs)
+        descendants = psutil.Process(running.pid).children(recursive=True)
+        [trainer] = [one for one in descendants if "learning.training.program" in one.cmdline()]
+        programs = [trainer, trainer.parent()]
         following = jobs.enqueue(handlers.count_once, project, kind="test", queue=job.queue, marks=str(marks))
         jobs.cancel_job(job)
         assert ended(following).state == "succeeded"
