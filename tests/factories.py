@@ -1,13 +1,20 @@
+import re
 from itertools import count
 
 from annotator.domain.corpus.corpus import add_records
 from learning.records import Record
 
-_numbers = count()
+FIRST_NUMBER = 1000
+_numbers = count(FIRST_NUMBER)
+
+
+def restart_numbers():
+    global _numbers
+    _numbers = count(FIRST_NUMBER)
 
 
 def make_record(**fields):
-    """A solution of four steps, to a problem that no other call gives."""
+    """A solution of four steps, to a problem that no other call in this test gives."""
     n = next(_numbers)
     steps = (
         f"Start from {n}.",
@@ -16,6 +23,11 @@ def make_record(**fields):
         f"The answer is {n + 2}.",
     )
     return Record(**{"id": f"s-{n}", "problem": f"What is {n} + 2?", "steps": steps, **fields})
+
+
+def number_of(text):
+    """Which of those problems a statement or a prompt holds."""
+    return int(re.search(r"What is (\d+)", text)[1])
 
 
 def add_solutions(project, n, split="train", labels="keep", **fields):
