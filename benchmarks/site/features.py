@@ -81,16 +81,16 @@ class Doors:
             (last,) = database.execute("SELECT coalesce(max(id), 0) FROM annotator_job").fetchone()
         return {"id": last, "state": "queued"}
 
-    def import_by(self, door: str, path: Path, labels: str) -> None:
+    def import_by(self, door: str, path: Path, labels: str, split: str = "bench") -> None:
         if door == "command":
-            return self.in_project("import", path, "--split", "bench", "--labels", labels)
+            return self.in_project("import", path, "--split", split, "--labels", labels)
         with path.open("rb") as file:
             if door == "REST":
-                self.site.finish(self.site.upload(file, split="bench", labels=labels))
+                self.site.finish(self.site.upload(file, split=split, labels=labels))
                 return None
             preview = self.send(f"/p/{self.site.slug}/imports/", {}, files={"file": (path.name, file)})
         address = preview.url.path.removeprefix(f"/p/{self.site.slug}/")
-        return self.page(address, split="bench", labels=labels, start="")
+        return self.page(address, split=split, labels=labels, start="")
 
 
 def list_file_features(doors: Doors, path: Path, size: int) -> Timings:
@@ -136,7 +136,7 @@ def list_model_features(doors: Doors, path: Path, size: int, server: MockServer)
     for name, (route, call) in features.items():
         # A project of its own, or it would reuse the stored samples.
         site.add_project(f"{name}-{size}")
-        doors.import_by("REST", path, "keep")
+        doors.import_by("REST", path, "keep", "train" if name == "audit" else "bench")
         site.admin.json(
             "POST", f"{site.path}verifiers/", {"name": "v", "model": server.name, "endpoint": server.url}
         )

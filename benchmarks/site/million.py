@@ -10,16 +10,17 @@ import statistics
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from benchmarks.site.misstep import Misstep
 from benchmarks.site.pages import time_pages, time_routes
-from benchmarks.site.workload import label_for, peak_mib, timed
+from benchmarks.site.workload import label_for, peak_mib, timed, write_solutions
 from learning.practice.task import DIGITS, generate
 from learning.practice.tiny import QUICK, train_verifier
 from tests.scripted import boxed, mock_server
@@ -49,18 +50,29 @@ def time_labelling(site: Misstep, when: str, seconds: float) -> float:
     return found.median_ms
 
 
-def time_labelling_during(site: Misstep, what: str, work: Callable[[], object], seconds: float) -> None:
+@contextmanager
+def exporting(site: Misstep) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
         while not stop.is_set():
-            work()
+            site.export()
 
     with ThreadPoolExecutor(1) as background:
         working = background.submit(repeat)
-        time_labelling(site, f"during {what}", seconds)
-        stop.set()
+        try:
+            yield
+        finally:
+            stop.set()
         working.result()
+
+
+@contextmanager
+def outlasted_by(site: Misstep, job: dict[str, Any]) -> Iterator[None]:
+    address = f"/api/v1/jobs/{job['id']}/"
+    yield
+    assert site.admin.json("GET", address)["state"] == "running"
+    site.admin.json("POST", f"{address}cancel/")
 
 
 @contextmanager
@@ -81,8 +93,11 @@ def watching_memory(site: Misstep) -> Iterator[None]:
 def grow(site: Misstep, size: int) -> None:
     site.add_project("million")
     files = (range(start, min(start + FILE_ROWS, size)) for start in range(0, size, FILE_ROWS))
-    report(f"Import of {size:,} solutions", f"{size / sum(map(site.add_solutions, files)):,.0f} a second")
-    report(f"Drawing {size // 25:,} cases at random", f"{timed(site.launch, size // 25):.1f} s")
+    seconds = sum(site.add_solutions(numbers, split="") for numbers in files)
+    report(f"Import of {size:,} solutions", f"{size / seconds:,.0f} a second")
+    site.launch(size // 250, purpose="bench")
+    budget = size // 25 - size // 250
+    report(f"Drawing {budget:,} cases at random", f"{timed(site.launch, budget):.1f} s")
     site.answer_open_cases()
     with mock_server(lambda prompt, seed: boxed(-1)) as server:
         site.admin.json(
@@ -114,7 +129,7 @@ def training(site: Misstep) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
         rows = (worked.record(str(number)) for number, worked in enumerate(generate(DIGITS, 300, seed=0)))
         file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
-        trainee.finish(trainee.upload(file))
+        trainee.finish(trainee.upload(file, split="train"))
         tiny = train_verifier(Path(folder), steps=QUICK)
         verifier = {"name": "tiny", "model": folder, "prompt": tiny.prompt}
         site.admin.json(
@@ -126,9 +141,8 @@ def training(site: Misstep) -> Iterator[None]:
         while not site.admin.json("GET", f"{address}curves/")["results"]:
             assert site.admin.json("GET", address)["state"] in ("queued", "running")
             time.sleep(0.5)
-        yield
-        assert site.admin.json("GET", address)["state"] == "running"
-        site.admin.json("POST", f"{address}cancel/")
+        with outlasted_by(site, job):
+            yield
 
 
 def measure(site: Misstep, size: int, seconds: float) -> None:
@@ -144,9 +158,10 @@ def measure(site: Misstep, size: int, seconds: float) -> None:
     report_slowest("page", time_pages(site, "expert0") | time_pages(site, "expert1"))
     report_slowest("REST route", time_routes(site))
     report("Export of every label", f"{timed(site.export):.1f} s")
-    time_labelling_during(site, "an export", site.export, seconds)
-    more = (range(start, start + 50_000) for start in range(size, 10**9, 50_000))
-    time_labelling_during(site, "an import", lambda: site.add_solutions(next(more)), seconds)
+    with exporting(site):
+        time_labelling(site, "during exports", seconds)
+    with write_solutions(range(size, size + FILE_ROWS)) as file, outlasted_by(site, site.upload(file)):
+        time_labelling(site, "during an import", seconds)
 
 
 def main() -> None:

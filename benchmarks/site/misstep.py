@@ -15,7 +15,7 @@ import psycopg
 from playwright.sync_api import Page
 
 from annotator.local.home import socket_folder
-from benchmarks.site.workload import STEPS, Client, make_solution, write_text
+from benchmarks.site.workload import STEPS, Client, write_solutions, write_text
 from tests.programs import misstep, site
 
 PASSWORD = "a benchmark's password"
@@ -85,13 +85,11 @@ class Misstep:
                 {"username": f"expert{number}", "role": "expert", "simulated": True},
             )
 
-    def add_solutions(self, numbers: range) -> float:
+    def add_solutions(self, numbers: range, split: str = "train") -> float:
         """Seconds from the start of the upload until the solutions are committed."""
-        with tempfile.TemporaryFile() as file:
-            file.writelines(json.dumps(make_solution(number)).encode() + b"\n" for number in numbers)
-            file.flush()
+        with write_solutions(numbers) as file:
             start = time.perf_counter()
-            added = self.finish(self.upload(file))["added"]
+            added = self.finish(self.upload(file, split=split))["added"]
         assert added == len(numbers)
         return time.perf_counter() - start
 
@@ -100,7 +98,7 @@ class Misstep:
             f"{self.url}{self.path}imports/",
             headers={"Authorization": f"Token {self.admin.token}"},
             files={"file": ("solutions.jsonl", file)},
-            data={"split": "train"} | options,
+            data={name: value for name, value in options.items() if value},
             timeout=600,
         )
         return reply.raise_for_status().json()

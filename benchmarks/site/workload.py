@@ -3,6 +3,7 @@
 import json
 import random
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 STEPS = 8
 EXPERTS = 16
@@ -38,6 +39,14 @@ def make_solution(number: int) -> dict[str, Any]:
     rng = random.Random(number)
     problem = f"Problem {number}. {write_text(rng, 3)}"
     return {"id": str(number), "problem": problem, "steps": rng.choices(_write_steps(), k=STEPS)}
+
+
+def write_solutions(numbers: range) -> IO[bytes]:
+    """A temporary file of JSON Lines."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.writelines(json.dumps(make_solution(number)).encode() + b"\n" for number in numbers)
+    file.flush()
+    return file
 
 
 @dataclass

@@ -35,7 +35,8 @@ def add_label(label: Label) -> Label:
 def list_labels(
     project: Project, *, source: str = "", gold: bool | None = None, external_id: str = ""
 ) -> QuerySet[Label]:
-    labels = project.labels.filter(current=True)
+    """Less those of a summary that was withdrawn."""
+    labels = project.labels.filter(current=True, split__isnull=False)
     if source:
         labels = labels.filter(source=source)
     if gold is not None:
