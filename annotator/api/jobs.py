@@ -42,7 +42,7 @@ class Curves(Struct):
 class JobLineSerializer(serializers.ModelSerializer[JobLine]):
     class Meta:
         model = JobLine
-        fields = ("at", "text", "data")
+        fields = ("at", "text")
 
 
 class ResumeSerializer(serializers.Serializer[None]):
@@ -77,7 +77,7 @@ class JobDetail(View):
 class JobLog(View):
     @extend_schema(responses=JobLineSerializer(many=True))
     def get(self, request: Request, id: int) -> Response:
-        return self.page(access_job(self.user, id).lines.all(), JobLineSerializer)
+        return self.page(access_job(self.user, id).lines.filter(data__isnull=True), JobLineSerializer)
 
 
 class JobCurves(View):
