@@ -44,6 +44,24 @@ SECTIONS = [
     ("Project", "people", "People", Role.ADMIN),
     ("Project", "settings", "Settings", Role.ADMIN),
 ]
+# Pages whose address is not under their section's.
+SECTION_OF = dict.fromkeys(["new-verifier", "models", "training"], "verifiers")
+JOB_TITLES = {
+    "assess": "Assessment",
+    "critique": "Critique synthesis",
+    "decontaminate": "Decontamination",
+    "evaluate": "Evaluation",
+    "export-verifier": "Verifier export",
+    "grade": "Grading",
+    "practice": "Practice set-up",
+    "rehearse": "Rehearsal",
+    "sample": "Sampling",
+    "summarize": "Summaries",
+    "train": "Training run",
+    "train-mirror": "Mirror training",
+    "train-solver": "Solver training",
+    "verify": "Playground",
+}
 NOTHING = "—"
 
 
@@ -64,6 +82,8 @@ def sections(context: Any) -> list[Section]:
         if access.role.covers(role) and name not in unused:
             shown.append(Section(group, label, reverse(name, args=[access.project.slug])))
     path = context.request.path
+    if section := SECTION_OF.get(context.request.resolver_match.url_name):
+        path = reverse(section, args=[access.project.slug])
     # Every address starts with the overview's, which is in no group.
     around = [one for one in shown if (path.startswith(one.url) if one.group else path == one.url)]
     if around:
@@ -79,6 +99,19 @@ def list_unused(project: Project) -> list[str]:
     return [
         name for name, is_used in zip(["comparisons", "critique-check"], used, strict=True) if not is_used
     ]
+
+
+@register.simple_tag(takes_context=True)
+def turn_to(context: Any, number: int, key: str) -> str:
+    """This address, at another page of the list that `key` counts."""
+    query = context.request.GET.copy()
+    query[key or "page"] = number
+    return f"?{query.urlencode()}"
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    return f"{count or 0:,} {noun}{'' if count == 1 else 's'}"
 
 
 @register.filter
@@ -138,10 +171,15 @@ def ago(when: datetime | None) -> SafeString | str:
     if not when:
         return NOTHING
     local, short = timezone.localtime(when), naturaltime(when).split(",")[0].removesuffix(" ago")
-    text = f"{short} ago" if short != "now" and when < timezone.now() else short
+    text = "just now" if short == "now" else f"{short} ago" if when < timezone.now() else short
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%d %b %Y, %H:%M:%S %Z}", text
     )
+
+
+@register.filter
+def job_title(kind: str) -> str:
+    return JOB_TITLES.get(kind, kind.capitalize())
 
 
 @register.filter

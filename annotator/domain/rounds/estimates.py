@@ -5,12 +5,13 @@ from collections import Counter
 from typing import Any
 
 from django.core.cache import cache
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, Sum
 from msgspec import Struct
 
 from annotator.domain.labeling.staffing import staffing_warning
 from annotator.domain.rounds.launching import find_candidates, plan_round
 from annotator.domain.rounds.round_settings import RoundSettings, read_settings
+from annotator.domain.rounds.rounds import STAGES
 from annotator.domain.rounds.tallies import MANY, STALE_SECONDS, Tally, count_labels, measure_effort
 from annotator.domain.verifiers.evaluations import list_evaluations
 from annotator.domain.verifiers.scoring import count_by_consistency, estimate_scoring
@@ -48,10 +49,20 @@ class Scoring(Struct, frozen=True):
     confident: int
 
 
+class Precedent(Struct, frozen=True):
+    """The output tokens that an earlier round's stages took once it had its labels."""
+
+    round: int
+    training: int
+    evaluating: int
+    refreshing: int
+
+
 class RoundEstimate(Struct, frozen=True, kw_only=True):
     """Expert time rests on `timed_answers` of this project's answers, and is unknown without any.
 
     The figures are for one of the chain's `rounds`. `margin` is as in `SplitShare`, for a held-out round.
+    Summaries and training are not estimated. `precedent` is what the last round that trained took.
     """
 
     cases: int
@@ -62,6 +73,7 @@ class RoundEstimate(Struct, frozen=True, kw_only=True):
     scoring: Scoring | None
     training: dict[str, Any] | None
     evaluation_samples: int
+    precedent: Precedent | None
     margin: float | None
     rounds: int
     warnings: list[str]
@@ -106,6 +118,7 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
         scoring=_estimate_scoring(verifier, available, cases, options) if verifier and cases else None,
         training=training,
         evaluation_samples=_count_evaluation_samples(labels, options) if train else 0,
+        precedent=_find_precedent(project) if train else None,
         margin=_predict_margins(project, labels, {purpose: cases})[0][purpose],
         rounds=math.ceil((options.chain_budget or budget) / budget),
         warnings=[warning for warning in warnings if warning],
@@ -123,6 +136,16 @@ def _count_answers_a_case(project: Project, strategy: str) -> float:
 def _count_evaluation_samples(labels: dict[str, Tally], options: RoundSettings) -> int:
     measured = labels[Split.VALIDATION].total + labels[Split.BENCH].total * options.evaluate_bench
     return 2 * evaluation.SAMPLES * measured
+
+
+def _find_precedent(project: Project) -> Precedent | None:
+    """Training's tokens depend on how many samples are rejected, so they are reported and not predicted."""
+    last = project.rounds.filter(state=Round.State.DONE).exclude(trained=None).order_by("number").last()
+    if last is None:
+        return None
+    jobs = project.jobs.filter(handler__in=STAGES.values(), params__number=last.number)
+    tokens = Counter(dict(jobs.values_list("kind").annotate(Sum("tokens"))))
+    return Precedent(last.number, tokens["training"], tokens["evaluating"], tokens["refreshing"])
 
 
 def _estimate_scoring(verifier: Verifier, candidates: int, cases: int, options: RoundSettings) -> Scoring:
