@@ -7,6 +7,7 @@ from django.contrib.auth import views as auth_views
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
 from django.contrib.auth.models import User
+from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse_lazy
@@ -46,6 +47,11 @@ class EmailForm(forms.Form):
     password = forms.CharField(
         label="Your password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
     )
+
+
+class PasswordView(SuccessMessageMixin, auth_views.PasswordChangeView):
+    template_name, http_method_names = "accounts/password.html", FORM_METHODS
+    success_url, success_message = reverse_lazy("tokens"), "Your password was changed."
 
 
 class ResetView(auth_views.PasswordResetConfirmView):
@@ -132,15 +138,7 @@ urlpatterns = [
     ),
     path("sign-out/", auth_views.LogoutView.as_view(), name="logout"),
     path("join/<str:secret>/", join, name="join"),
-    path(
-        "account/password/",
-        auth_views.PasswordChangeView.as_view(
-            template_name="accounts/password.html",
-            http_method_names=FORM_METHODS,
-            success_url=reverse_lazy("home"),
-        ),
-        name="password",
-    ),
+    path("account/password/", PasswordView.as_view(), name="password"),
     path("forgot/", forgot, name="forgot"),
     path("reset/<uidb64>/<token>/", require_http_methods(["GET", "POST"])(ResetView.as_view()), name="reset"),
     path("account/email/", change_email, name="email"),

@@ -14,6 +14,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from annotator.domain.access import access_project
@@ -58,8 +59,8 @@ def project_context(request: HttpRequest) -> dict[str, Any]:
     return quiet | ({"access": access, "project": access.project} if access else {})
 
 
-def paginate(request: HttpRequest, rows: Any, size: int = 50) -> "Page[Any]":
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def paginate(request: HttpRequest, rows: Any, size: int = 50, key: str = "page") -> "Page[Any]":
+    return Paginator(rows, size).get_page(request.GET.get(key))
 
 
 def choice_filter(choices: Any, **options: Any) -> ChoiceField:
@@ -110,4 +111,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _error(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": message}, status=status)
-    return render(request, "error.html", {"status": status, "message": message}, status=status)
+    # A refused button leads back to the page that held it.
+    origin = request.headers.get("Referer", "") if request.method == "POST" else ""
+    back = origin if url_has_allowed_host_and_scheme(origin, request.get_host()) else ""
+    return render(request, "error.html", {"status": status, "message": message, "back": back}, status=status)

@@ -44,7 +44,7 @@ const marks = {
       }
     }
   },
-  afterDatasetsDraw(drawn, _, { cut, colour }) {
+  afterDatasetsDraw(drawn, _, { cut, colour, halo }) {
     const { ctx: context, chartArea: area } = drawn;
     if (!cut) return;
     const { labels } = drawn.data;
@@ -52,8 +52,11 @@ const marks = {
     stroke(context, colour, `M${x} ${area.top}V${area.bottom}`, [4, 4]);
     const onRight = x < area.left + area.width / 2;
     context.save();
-    Object.assign(context, { fillStyle: colour, textAlign: onRight ? "left" : "right" });
-    context.fillText(cut.note, x + (onRight ? 6 : -6), area.top + 10);
+    Object.assign(context, { fillStyle: colour, strokeStyle: halo, lineWidth: 5, lineJoin: "round" });
+    context.textAlign = onRight ? "left" : "right";
+    const note = [cut.note, x + (onRight ? 6 : -6), area.top + 10];
+    context.strokeText(...note);
+    context.fillText(...note);
     context.restore();
   },
 };
@@ -109,7 +112,7 @@ function configure(chart, colours) {
       interaction: { mode: "nearest", intersect: false, axis: bars ? "x" : "xy" },
       scales: { x, y },
       plugins: {
-        marks: { cut: chart.cut, colour: colours.text },
+        marks: { cut: chart.cut, colour: colours.text, halo: colours.surface },
         legend: { display: datasets.length > 1, align: "end", labels: legend },
         tooltip: { displayColors: false, callbacks: { label: describePoint } },
       },

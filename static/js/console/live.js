@@ -52,6 +52,12 @@ function isLeftAlone(node, next) {
   return node.matches?.("[data-live][data-src], textarea");
 }
 
+function isReadersOwn(name, node) {
+  if (name === "value") return node.matches("input");
+  if (name === "aria-busy") return node.matches("button");
+  return READERS_OWN.has(name);
+}
+
 function morph(part, fresh) {
   const followed = [...part.querySelectorAll(".log")].filter(
     (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 8,
@@ -59,8 +65,7 @@ function morph(part, fresh) {
   Idiomorph.morph(part, fresh, {
     callbacks: {
       beforeNodeMorphed: (node, next) => node === part || !isLeftAlone(node, next),
-      beforeAttributeUpdated: (name, node) =>
-        !READERS_OWN.has(name) && !(name === "value" && node.matches("input")),
+      beforeAttributeUpdated: (name, node) => !isReadersOwn(name, node),
     },
   });
   for (const log of followed) log.scrollTop = log.scrollHeight;
