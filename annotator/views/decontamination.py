@@ -17,9 +17,13 @@ class CheckForm(forms.Form):
         required=False,
         help_text="Any file that an import reads. Without one, the pool is checked against those already here.",
     )
-    column = forms.CharField(label="Its problems' field", required=False, help_text="Empty for a usual name.")
+    column = forms.CharField(
+        label="The column of its problems", required=False, help_text="Only where it has an unusual name."
+    )
     threshold = forms.FloatField(
-        initial=THRESHOLD, help_text="A lower one catches more, and wrongly flags more."
+        label="Similarity threshold",
+        initial=THRESHOLD,
+        help_text="A lower one catches more, and wrongly flags more.",
     )
     exact_only = forms.BooleanField(
         label="Word-for-word copies only, with no embedding model", required=False

@@ -11,6 +11,7 @@ from annotator.domain.jobs.workers import check_queues
 from annotator.domain.rounds.rounds import STAGES, cancel_job_and_round
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role
+from annotator.templatetags.console import job_title
 from annotator.views.base import P, choice_filter, paginate, project_view, read_filters
 from annotator.views.learning import chart_curves
 
@@ -31,8 +32,8 @@ class JobFilters(forms.Form):
 
     def __init__(self, request: HttpRequest, project: Project) -> None:
         super().__init__(request.GET)
-        kinds = project.jobs.values_list("kind", "kind").distinct().order_by("kind")
-        self.fields["kind"] = choice_filter(kinds)
+        kinds = project.jobs.values_list("kind", flat=True).distinct().order_by("kind")
+        self.fields["kind"] = choice_filter((kind, job_title(kind)) for kind in kinds)
 
 
 @project_view(Role.ADMIN)

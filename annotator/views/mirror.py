@@ -25,7 +25,7 @@ class TrainForm(ModelJobForm):
     pilot = token_cap = None  # type: ignore[assignment]
     name = forms.SlugField(label="Name of the result", max_length=80)
     preset = forms.ChoiceField(
-        choices=[("", "By the machine"), *((name, name) for name in PRESETS)], required=False
+        choices=[("", "To suit the machine"), *((name, name) for name in PRESETS)], required=False
     )
     settings = forms.JSONField(
         required=False,
@@ -70,7 +70,7 @@ def overview(request: HttpRequest, access: Access) -> HttpResponse:
     sets = project.critique_sets.select_related("critic", "job").order_by("-pk")
     context = {
         "form": form,
-        "sets": sets[:20],
+        "sets": paginate(request, sets, 20, key="sets"),
         "page": paginate(request, assessments.list_assessments(project).order_by("-pk"), 20),
         "promoted": assessments.promoted(project),
         "has_verifiers": project.verifiers.exists(),

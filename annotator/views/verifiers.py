@@ -25,13 +25,13 @@ DEFAULT = Sampling()
 
 
 class ModelForm(forms.Form):
-    name = forms.SlugField(max_length=100)
+    name = forms.SlugField(max_length=100, help_text="Letters, digits, hyphens and underscores.")
     model = forms.CharField(
         help_text="A hub name such as Qwen/Qwen3-8B, a folder on the server, or the name that an endpoint serves."
     )
     endpoints = forms.CharField(
         required=False,
-        help_text="Such as http://gpu-1:8000/v1. Part replicas with spaces. Empty for weights.",
+        help_text="Such as http://gpu-1:8000/v1, with a space between replicas. Without one, a worker loads it.",
     )
     api_key = forms.CharField(
         label="API key", required=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
@@ -47,7 +47,11 @@ class ModelForm(forms.Form):
 
 
 class VerifierForm(ModelForm):
-    kind = forms.ChoiceField(choices=Verifier.Kind, initial=Verifier.Kind.OPV)
+    kind = forms.ChoiceField(
+        choices=Verifier.Kind,
+        initial=Verifier.Kind.OPV,
+        help_text="OPV names the first wrong step. Mirror judges the final answer.",
+    )
     prompt = forms.CharField(
         widget=forms.Textarea({"rows": 8}),
         required=False,

@@ -89,3 +89,32 @@ def test_guidelines_are_previewed_as_typed_and_saved_only_when_asked(project, vi
     assert project.guidelines_versions.count() == 1
     tab.get_by_role("button", name="Save").click()
     expect(tab.get_by_role("status")).to_contain_text("Version 2")
+
+
+def test_a_session_that_has_ended_is_said_and_the_sign_in_page_is_not_swapped_in(project, visit):
+    add_solutions(project, 50)
+    tab = visit("rounds/launch/")
+    expect(tab.locator("#estimate")).to_contain_text("150 answers")
+    tab.context.clear_cookies()
+    tab.fill("[name=budget]", "7")
+    expect(tab.get_by_role("alert")).to_contain_text("You are signed out")
+    expect(tab.locator("#estimate")).to_contain_text("150 answers")
+
+
+def test_a_pressed_button_takes_no_second_click_unless_its_question_was_declined(job, visit):
+    tab = visit(f"jobs/{job.pk}/")
+    # An answer with no content leaves the page as it is while a slow one is awaited.
+    tab.route("**/pause/", lambda route: route.fulfill(status=204))
+    tab.click("#cancel")
+    expect(tab.locator("#cancel")).to_have_css("pointer-events", "auto")
+    tab.click("#pause")
+    expect(tab.locator("#pause")).to_have_css("pointer-events", "none")
+
+
+def test_an_admin_s_whole_sidebar_fits_a_laptop_s_screen(project, visit):
+    project.name = "Word problems and competition mathematics"
+    project.save()
+    start_round(project, strategy="calibration")
+    tab = visit("")
+    tab.set_viewport_size({"width": 1440, "height": 780})
+    assert tab.locator(".sidebar").evaluate("bar => bar.scrollHeight - bar.clientHeight") == 0
