@@ -20,8 +20,8 @@ class SynthesizeForm(ModelJobForm):
     kind = forms.ChoiceField(
         label="Ask for",
         choices=[
-            ("mirror", "Whether the final answer is right, for a Mirror verifier"),
-            ("opv", "The first wrong step, to start an OPV verifier"),
+            ("mirror", "The final answer's verdict, for Mirror"),
+            ("opv", "The first wrong step, for OPV"),
         ],
     )
     limit = forms.IntegerField(

@@ -87,7 +87,7 @@ class AuditForm(VerifierJobForm):
 
 
 class VoteForm(VerifierJobForm):
-    basic = ("verifier", "split", "exhaustive")
+    basic = field_order = ("verifier", "split", "exhaustive")
     default_samples = 16
     exhaustive = forms.BooleanField(
         required=False, label="Draw every sample, to compare all methods and plot them"
