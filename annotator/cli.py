@@ -61,6 +61,8 @@ def _run(name: str, argv: list[str]) -> None:
 def _enter_demo_folder() -> None:
     """The demo's accounts and synthetic data never touch a real database."""
     os.environ["MISSTEP_HOME"] = str(data_folder() / "demo")
+    # On so small a model, threads cost more than they give.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     for variable in DEPLOYMENT:
         os.environ.pop(variable, None)
 

@@ -11,7 +11,9 @@ from rest_framework.response import Response
 from annotator.api.base import P, ProjectView
 from annotator.api.exports import FileView, a_file
 from annotator.api.jobs import JobSerializer, accepted
+from annotator.api.structs import reply
 from annotator.domain.corpus import imports
+from annotator.domain.errors import Refused
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from learning.records import Mapping, NeedsMapping, limits, parse_mapping
@@ -74,6 +76,18 @@ class Imports(ProjectView):
         return accepted(imports.start_import(upload, imports.Options(**given), self.user))
 
 
+class ImportPreview(ProjectView):
+    parser_classes = (parsers.MultiPartParser,)
+
+    @extend_schema(request=ImportSerializer, responses=imports.Preview)
+    def post(self, request: Request) -> Response:
+        """What an import with the same body would make of the file's first rows. Nothing is kept."""
+        given = self.parse(ImportSerializer)
+        if "file" not in given:
+            raise Refused("Only an uploaded file has a preview.", field="file")
+        return reply(imports.preview_file(self.project, given.pop("file"), imports.Options(**given)))
+
+
 class BadRows(FileView):
     @extend_schema(responses=a_file("application/x-ndjson"))
     def get(self, request: Request, id: int) -> HttpResponseBase:
@@ -83,5 +97,6 @@ class BadRows(FileView):
 
 urlpatterns = [
     path(f"{P}imports/", Imports.as_view()),
+    path(f"{P}imports/preview/", ImportPreview.as_view()),
     path(f"{P}imports/<int:id>/bad-rows.jsonl", BadRows.as_view()),
 ]

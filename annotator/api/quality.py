@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from annotator.api.base import P, ProjectView
 from annotator.api.structs import reply
-from annotator.domain.labeling import experts, figures, timesheets
+from annotator.domain.labeling import experts, figures, gold, timesheets
 from annotator.domain.rounds.rounds import find_round
 from annotator.models.people import Member, Project
 
@@ -117,6 +117,19 @@ class RequeueSeats(ExpertView):
         return reply(Requeued(experts.requeue_seats(self.expert(username))))
 
 
+class GoldReportSerializer(serializers.Serializer[None]):
+    solution = serializers.IntegerField(source="solution_id")
+    username = serializers.CharField(source="member.user.username")
+    note = serializers.CharField()
+
+
+class GoldReports(ProjectView):
+    @extend_schema(responses=GoldReportSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The gold solutions that an expert has reported as broken."""
+        return self.page(gold.list_reports(self.project), GoldReportSerializer)
+
+
 class TimeSheetJson(ProjectView):
     @extend_schema(parameters=[PeriodSerializer], responses=TimeSheet)
     def get(self, request: Request) -> Response:
@@ -139,6 +152,7 @@ class TimeSheetCsv(ProjectView):
 urlpatterns = [
     path(f"{P}quality/", QualityFigures.as_view()),
     path(f"{P}rules/", Rules.as_view()),
+    path(f"{P}gold-reports/", GoldReports.as_view()),
     path(f"{P}experts/<str:username>/", ExpertDetail.as_view()),
     path(f"{P}experts/<str:username>/subjects/", ExpertSubjects.as_view()),
     path(f"{P}experts/<str:username>/pause/", PauseExpert.as_view()),

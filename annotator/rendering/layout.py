@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from html import escape, unescape
+from itertools import takewhile
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -51,12 +52,14 @@ def render_prose(text: str) -> str:
 
 def render_excerpt(text: str) -> str:
     """The start of a text on one line, with its formulas and no other layout."""
-    line = text[:EXCERPT_LENGTH].replace("\r\n", " ").replace("\n", " ")
+    # It reads on past the cut, so that a formula which starts before it is set whole.
+    line = text[: 3 * EXCERPT_LENGTH].replace("\r\n", " ").replace("\n", " ")
     html, position = "", 0
-    for piece in find_pieces(line, inline=True):
+    for piece in takewhile(lambda piece: piece.start < EXCERPT_LENGTH, find_pieces(line, inline=True)):
         html += escape(line[position : piece.start]) + piece.html
         position = piece.end
-    return html + escape(line[position:]) + ("…" if len(text) > EXCERPT_LENGTH else "")
+    end = max(position, EXCERPT_LENGTH)
+    return html + escape(line[position:end]) + ("…" if len(line) > end else "")
 
 
 def render_answer(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, cast
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
 from django.forms import BaseForm, ChoiceField
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.http.response import HttpResponseBase
@@ -61,6 +62,12 @@ def project_context(request: HttpRequest) -> dict[str, Any]:
 
 def paginate(request: HttpRequest, rows: Any, size: int = 50, key: str = "page") -> "Page[Any]":
     return Paginator(rows, size).get_page(request.GET.get(key))
+
+
+def search(request: HttpRequest, rows: QuerySet[Any], field: str) -> QuerySet[Any]:
+    """The rows whose `field` holds the address's `q`, which partials/search.html sets."""
+    text = request.GET.get("q", "").strip()
+    return rows.filter(**{f"{field}__icontains": text}) if text else rows
 
 
 def choice_filter(choices: Any, **options: Any) -> ChoiceField:

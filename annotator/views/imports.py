@@ -13,7 +13,7 @@ from annotator.domain.corpus import imports
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.people import Role
-from annotator.views.base import P, paginate, posted, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on, search
 from learning.records import Mapping, limits, make_storable
 from learning.records.mapping import FIELDS, look_up
 
@@ -136,9 +136,8 @@ def import_list(request: HttpRequest, access: Access) -> HttpResponse:
             else:
                 upload = imports.name_dataset(project, form.cleaned_data["dataset"], access.user)
             return redirect("upload", project.slug, upload.pk)
-    return render(
-        request, "imports/list.html", {"form": form, "page": paginate(request, imports.list_imports(project))}
-    )
+    page = paginate(request, search(request, imports.list_imports(project), "params__name"))
+    return render(request, "imports/list.html", {"form": form, "page": page})
 
 
 @project_view(Role.ADMIN, "GET", "POST")

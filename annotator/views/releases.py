@@ -12,7 +12,7 @@ from annotator.domain.errors import Refused
 from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.people import Role
-from annotator.views.base import P, paginate, posted, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on, search
 from learning.records import FORMATS
 
 # A card is true Markdown, unlike a solution's text. Its HTML and images stay text.
@@ -60,7 +60,7 @@ def release_list(request: HttpRequest, access: Access) -> HttpResponse:
         "form": form,
         "filters": DownloadForm(auto_id="labels_%s"),
         "formats": FORMATS,
-        "page": paginate(request, releases.list_releases(project)),
+        "page": paginate(request, search(request, releases.list_releases(project), "name")),
         "pending": releases.list_pending(project),
         "ready": releases.count_releasable(project),
     }

@@ -15,7 +15,7 @@ from annotator.domain.verifiers.endpoints import find_unreachable
 from annotator.downloads import send
 from annotator.models.people import Project, Role
 from annotator.models.verifiers import Verifier
-from annotator.views.base import P, paginate, posted, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on, search
 from annotator.views.launch_form import SettingsField
 from learning.prompts import load_template
 from learning.training.settings import PRESETS
@@ -109,9 +109,8 @@ class TrainingForm(forms.Form):
 
 @project_view(Role.ADMIN)
 def registry(request: HttpRequest, access: Access) -> HttpResponse:
-    return render(
-        request, "verifiers/list.html", {"page": paginate(request, verifiers.list_verifiers(access.project))}
-    )
+    rows = search(request, verifiers.list_verifiers(access.project), "name")
+    return render(request, "verifiers/list.html", {"page": paginate(request, rows)})
 
 
 @project_view(Role.ADMIN, "GET", "POST")
@@ -139,7 +138,7 @@ def models(request: HttpRequest, access: Access) -> HttpResponse:
                 access.project, source=form.cleaned_data.pop("model"), **form.cleaned_data
             )
             return redirect("models", access.project.slug)
-    page = paginate(request, access.project.language_models.order_by("-pk"))
+    page = paginate(request, search(request, access.project.language_models.order_by("-pk"), "name"))
     return render(request, "verifiers/models.html", {"form": form, "page": page})
 
 

@@ -16,7 +16,7 @@ from annotator.downloads import send
 from annotator.models.corpus import Split
 from annotator.models.jobs import Job
 from annotator.models.people import Project, Role
-from annotator.views.base import P, paginate, posted, project_view, refusals_on
+from annotator.views.base import P, paginate, posted, project_view, refusals_on, search
 from annotator.views.charts import Chart, Point, Series
 from learning.answering import AXES, LINES, METHODS
 from learning.sampling import MOST_SAMPLES
@@ -130,8 +130,10 @@ def tab(request: HttpRequest, access: Access, kind: str) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return redirect(start(by=access.user, **form.cleaned_data))
-    jobs = access.project.jobs.filter(kind=kind).order_by("-pk")
-    rows = evaluations.list_evaluations(access.project) if kind == "evaluate" else jobs
+    if kind == "evaluate":
+        rows = search(request, evaluations.list_evaluations(access.project), "verifier__name")
+    else:
+        rows = search(request, access.project.jobs.filter(kind=kind).order_by("-pk"), "result__verifier")
     return render(request, f"verifying/{kind}.html", {"form": form, "page": paginate(request, rows, 20)})
 
 

@@ -122,6 +122,12 @@ def test_text_cannot_pose_as_a_placeholder():
     assert shown(render_prose("$x$ \x020\x03")) == "$x$ U+00020U+0003"
 
 
+def test_an_excerpt_is_never_cut_inside_a_formula():
+    html = render_excerpt("word " * 35 + "$x^2 + y^2 = z^2$ and $w$ too")
+    assert formulas(html) == ["x^2 + y^2 = z^2"]
+    assert shown(html).endswith("z^2$…")
+
+
 def test_an_excerpt_is_one_short_line_with_its_formulas():
     html = render_excerpt("<b>Solve</b>\n$$x^2$$\n- " + "long " * 100)
     assert formulas(html) == ["x^2"]

@@ -138,6 +138,15 @@ def preview_upload(upload: Upload, options: Options) -> Preview:
     return preview
 
 
+def preview_file(project: Project, file: File, options: Options) -> Preview:
+    """With no `sample`, since a raw row may hold values that JSON cannot."""
+    upload = keep_upload(project, file)
+    try:
+        return msgspec.structs.replace(preview_upload(upload, options), sample=[])
+    finally:
+        _drop(upload)
+
+
 def last_import(upload: Upload) -> Job | None:
     return list_imports(upload.project).filter(params__upload_id=upload.pk).first()
 
