@@ -62,6 +62,8 @@ function handleReply({ detail }) {
   workbench.querySelector("dialog[open]")?.close();
   if (detail.shouldSwap) {
     closeCase();
+    // After the swap, this would lay the new case out once more.
+    scrollTo(0, 0);
     // htmx would send two events from each of the formulas' thousands of elements as it removed them.
     for (const prose of workbench.querySelectorAll(".prose")) prose.remove();
   } else if (xhr.status === 422) trouble.refused(xhr.responseText);
@@ -98,7 +100,6 @@ for (const failure of ["htmx:sendError", "htmx:timeout"]) {
 
 workbench.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target !== workbench) return;
-  scrollTo(0, 0);
   openCase();
   document.querySelector("#announcer").textContent = answer ? `A case with ${answer.steps.length} steps.` : "No case is waiting.";
 });
