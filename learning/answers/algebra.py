@@ -7,6 +7,7 @@ import json
 import logging
 import signal
 import sys
+from functools import lru_cache
 from typing import Any
 
 import sympy
@@ -35,10 +36,23 @@ def are_equal_numbers(one: Any, other: Any, *precision: int) -> bool:
     return not (one - other).evalf(15, maxn=500).is_comparable and bool((one - other).equals(0))
 
 
+@lru_cache(maxsize=4096)
 def read(answer: str) -> list[Any]:
     boxed = rf"\boxed{{{answer}}}"
     config = [LatexExtractionConfig(boxed_match_priority=0)]
     return parse(boxed, config, "no_fallback", "first_match", parsing_timeout=0)
+
+
+def are_far_apart(one: Any, other: Any) -> bool:
+    """Two numbers that plainly differ, which Math-Verify would first try to simplify into each other."""
+    # A percentage is an unevaluated product, and may equal either of two values.
+    if not all(
+        isinstance(side, sympy.Expr) and side.is_number and not side.has(sympy.UnevaluatedExpr)
+        for side in (one, other)
+    ):
+        return False
+    ours, theirs = one.evalf(), other.evalf()
+    return bool(ours.is_Float and theirs.is_Float and abs(ours - theirs) > (1 + abs(theirs)) / 1000)
 
 
 def compare(answer: str, reference: str) -> str:
@@ -46,6 +60,8 @@ def compare(answer: str, reference: str) -> str:
         ours, theirs = read(answer), read(reference)
         if not ours or not theirs:
             return "unknown"
+        if are_far_apart(ours[0], theirs[0]):
+            return "different"
         equal = verify(theirs, ours, allow_set_relation_comp=True, timeout_seconds=0, raise_on_error=True)
     except Exception:  # SymPy raises every kind of error on odd input.
         return "unknown"

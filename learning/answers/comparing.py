@@ -47,7 +47,7 @@ def group_answers(answers: Sequence[str | None]) -> list[int | None]:
 
 def are_interchangeable(one: str, other: str) -> bool:
     # `2x + 1 = 5` is accepted for the reference 5, but 5 is not accepted for that equation.
-    return compare_answers(one, other) == compare_answers(other, one) == "equal"
+    return compare_answers(one, other) == "equal" and compare_answers(other, one) == "equal"
 
 
 @lru_cache(maxsize=65536)
