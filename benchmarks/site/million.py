@@ -129,6 +129,7 @@ def training(site: Misstep) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
         rows = (worked.record(str(number)) for number, worked in enumerate(generate(DIGITS, 300, seed=0)))
         file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+        file.flush()
         trainee.finish(trainee.upload(file, split="train"))
         tiny = train_verifier(Path(folder), steps=QUICK)
         verifier = {"name": "tiny", "model": folder, "prompt": tiny.prompt}

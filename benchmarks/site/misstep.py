@@ -43,8 +43,8 @@ ANSWER = """
 """
 ASSIGN = """
     INSERT INTO annotator_assignment (member_id, case_id, solution_id, kind, state, first_error, seconds, answered_at)
-    SELECT members[1 + (c.id + seat) %% cardinality(members)], c.id, c.solution_id, 'seat', 'answered', c.votes[1], 30,
-        now() - c.id %% 60 * interval '1 day'
+    SELECT members[1 + (c.id + seat) %% cardinality(members)], c.id, c.solution_id, 'seat', 'answered', c.votes[1],
+        20 + 300 * random(), now() - c.id %% 60 * interval '1 day'
     FROM annotator_case c, generate_series(1, 3) seat,
         (SELECT array_agg(id) AS members FROM annotator_member WHERE project_id = %(project)s) team
     WHERE c.id = ANY(%(cases)s)

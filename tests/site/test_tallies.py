@@ -31,10 +31,10 @@ def test_a_case_that_is_only_held_or_declined_is_no_answer(project, cast, rest):
 def test_a_large_pool_is_counted_roughly_and_a_small_one_exactly(project, monkeypatch):
     add_solutions(project, 303)
     pool = project.solutions.all()
-    assert estimates._count_roughly(pool) == 303
-    assert estimates._count_roughly(pool, 40) == 40
+    assert estimates._count_roughly(project, pool, 1000) == 303
+    assert estimates._count_roughly(project, pool, 40) == 40
 
     monkeypatch.setattr(estimates, "COUNTED_EXACTLY", 10)
-    monkeypatch.setattr(estimates, "SAMPLED_ONE_IN", 10)
-    assert estimates._count_roughly(pool) in (300, 310)
-    assert estimates._count_roughly(pool, 40) == 40
+    monkeypatch.setattr(estimates, "PROBES", 30)
+    assert estimates._count_roughly(project, pool, 1000) == 310
+    assert estimates._count_roughly(project, pool, 40) == 40

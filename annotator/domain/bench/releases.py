@@ -51,8 +51,9 @@ def list_releasable(project: Project, include_imported: bool) -> QuerySet[Label]
 
 
 def count_releasable(project: Project) -> dict[str, int]:
-    """By the label's source."""
-    return dict(list_releasable(project, include_imported=True).values_list("source").annotate(Count("pk")))
+    """By the label's source. Naming the label's own split keeps PostgreSQL from reading every bench problem."""
+    labels = list_releasable(project, include_imported=True).filter(split="bench")
+    return dict(labels.values_list("source").annotate(Count("pk")))
 
 
 @transaction.atomic

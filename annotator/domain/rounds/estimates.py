@@ -5,9 +5,10 @@ import sys
 from collections import Counter
 from typing import Any
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import Max, Min, QuerySet, Sum
 from msgspec import Struct
 
+from annotator.domain.bulk import among
 from annotator.domain.labeling.staffing import staffing_warning
 from annotator.domain.rounds.launching import find_candidates, plan_round
 from annotator.domain.rounds.round_settings import RoundSettings, read_settings
@@ -25,7 +26,7 @@ from learning.selection import SelectionSettings, count_candidates
 
 BINS = 16
 COUNTED_EXACTLY = 10_000
-SAMPLED_ONE_IN = 101
+PROBES = 2_000
 ASSUMED_ACCURACY = 0.7
 ASSUMED_FAULTY_SHARE = 0.5
 
@@ -104,7 +105,7 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
     verifier = project.current_verifier if strategy == Round.Strategy.UNCERTAINTY else None
     pool = find_candidates(project, purpose, traces=bool(options.summarizer))
     wanted = max(options.candidates or count_candidates(budget), budget) if verifier else budget
-    available = _count_roughly(pool) if verifier and options.whole_pool else _count_roughly(pool, wanted)
+    available = _count_roughly(project, pool, sys.maxsize if verifier and options.whole_pool else wanted)
     cases, effort, labels = min(budget, available), measure_effort(project), count_labels(project)
     answers = round(cases * _count_answers_a_case(project, strategy))
     warnings = [] if strategy == Round.Strategy.CALIBRATION else [staffing_warning(project)]
@@ -126,13 +127,14 @@ def estimate_round(project: Project, budget: int, **given: Any) -> RoundEstimate
     )
 
 
-def _count_roughly(pool: QuerySet[Solution], most: int = sys.maxsize) -> int:
+def _count_roughly(project: Project, pool: QuerySet[Solution], most: int) -> int:
     """Exact up to a point. Past it, one id in so many stands for the rest, since the form asks at every key."""
     counted = pool.values("pk")[: min(most, COUNTED_EXACTLY)].count()
     if counted < COUNTED_EXACTLY or counted == most:
         return counted
-    sampled = pool.alias(rest=F("pk") % SAMPLED_ONE_IN).filter(rest=0).count()
-    return min(most, max(counted, sampled * SAMPLED_ONE_IN))
+    first, last = project.solutions.aggregate(Min("pk"), Max("pk")).values()
+    probed = range(first, last + 1, max(1, (last - first) // PROBES))
+    return min(most, max(counted, probed.step * pool.filter(pk__in=among(list(probed))).count()))
 
 
 def _count_answers_a_case(project: Project, strategy: str) -> float:
