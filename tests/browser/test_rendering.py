@@ -37,6 +37,14 @@ def test_formulas_are_set_with_all_their_characters(render):
     assert steps[7].locator("[style*=color]").count() == 0
 
 
+def test_a_screen_reader_gets_each_formula_once_as_mathml(render):
+    [step] = render(r"So $\frac{a}{b}$, but not $\frac{1}{$.")
+    expect(step.locator(".katex > .katex-mathml > math mfrac")).to_have_text("ab")
+    assert step.locator("math").count() == 1
+    assert step.locator(".katex-html").get_attribute("aria-hidden") == "true"
+    assert step.locator(".katex-mathml").bounding_box()["width"] == 1
+
+
 def test_what_cannot_be_set_faithfully_shows_as_source_and_nothing_runs_or_loads(render):
     sources = [
         r"$\frac{1}{",

@@ -120,3 +120,27 @@ def test_a_worker_that_is_shut_down_hands_its_job_back_unblamed(project, marks):
     job.refresh_from_db()
     assert (job.state, job.fruitless_attempts) == ("queued", 0)
     wait_for(lambda: not any(map(is_alive, programs)))
+
+
+def list_waiting(running):
+    """A program that has its job has let go of its standard input."""
+    children = psutil.Process(running.pid).children()
+    return [
+        one
+        for one in children
+        if "pipe:" in os.path.realpath(f"/proc/{one.pid}/fd/0") and "perform" in one.cmdline()
+    ]
+
+
+def test_a_job_takes_the_waiting_program_or_a_new_one_if_that_has_died(project, marks):
+    with worker() as running:
+        [dead] = wait_for(lambda: list_waiting(running))
+        dead.kill()
+        wait_for(lambda: not is_alive(dead.pid))
+        first = ended(jobs.enqueue(handlers.count_once, project, kind="test", marks=str(marks)))
+        assert (first.state, first.attempt) == ("succeeded", 1)
+
+        [waiting] = wait_for(lambda: list_waiting(running))
+        jobs.enqueue(handlers.count_to_100, project, kind="test", marks=str(marks))
+        wait_for(lambda: "pid" in marks.read_text())
+        assert marks.read_text().split()[-1] == str(waiting.pid)
